@@ -1,0 +1,1 @@
+"""The keras-w3 command: parse, call the library, print."""

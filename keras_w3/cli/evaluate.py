@@ -1,0 +1,33 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_w3.errors import UsageError
+from keras_w3.metrics import report
+
+
+def score_formats(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--csv", "as_csv", is_flag=True, help="Print scores as CSV.")(command)
+    return click.option("--json", "as_json", is_flag=True, help="Print scores as JSON.")(command)
+
+
+def choose_format(as_json: bool, as_csv: bool) -> Callable[[dict[str, Any]], str]:
+    if as_json and as_csv:
+        raise UsageError("Give --json or --csv, not both.")
+    return report.as_json if as_json else report.as_csv if as_csv else report.as_table
+
+
+@click.command()
+@click.argument("predicted", type=click.Path(path_type=Path))
+@click.argument("truth", type=click.Path(path_type=Path))
+@score_formats
+def evaluate(predicted: Path, truth: Path, as_json: bool, as_csv: bool) -> None:
+    """Score PREDICTED label images against TRUTH.
+
+    Both are folders, whose files are paired by name, or single files.
+    """
+    from keras_w3.metrics import evaluation
+
+    click.echo(choose_format(as_json, as_csv)(evaluation.evaluate(predicted, truth)))

@@ -1,0 +1,78 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_w3.cli.terminal import start_tensorflow
+from keras_w3.settings import DEFAULT_METHOD, DEFAULT_MINUTES, PRECISIONS, SCRATCH, Settings
+
+INTERRUPTED = 130
+
+
+# Options default to None, so that a resumed fit can tell which were given.
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The model's folder."
+)
+@click.option("--minutes", type=float, help=f"Train this long.  [default: {DEFAULT_MINUTES:g}]")
+@click.option("--steps", type=int, help="Train this many steps instead, for a repeatable result.")
+@click.option("--seed", type=int, help=f"For the split, weights and crops.  [default: {Settings.seed}]")
+@click.option(
+    "--val", type=click.Path(path_type=Path), help="Validate on this folder, not on a part of DATA."
+)
+@click.option(
+    "--from",
+    "start",
+    default=SCRATCH,
+    metavar=f"MODEL|{SCRATCH}",
+    help=f"Fine-tune MODEL, or start from random weights.  [default: {SCRATCH}]",
+)
+@click.option("--resume", is_flag=True, help="Carry on with an interrupted fit.")
+@click.option("--learning-rate", type=float, help=f"[default: {Settings.learning_rate}]")
+@click.option("--batch-size", type=int, help=f"Crops per step.  [default: {Settings.batch_size}]")
+@click.option("--precision", type=click.Choice(PRECISIONS), help=f"[default: {Settings.precision}]")
+@click.option("--beta", type=float, help="Weight map: reach into the background, in pixels.")
+@click.option("--sigma", type=float, help="Weight map: reach of a contour inwards, in pixels.")
+@click.option("--k", type=int, help=f"Cells within k pixels touch.  [default: {Settings.k}]")
+def fit(
+    data: Path, output: Path, val: Path | None, start: str, resume: bool, **options: Any
+) -> None:
+    """Train a model on annotated images.
+
+    DATA holds images/ and masks/ with the same file names, or x.tif beside x_masks.tif. In a mask,
+    0 is background, each positive value is one cell, and negative values are not annotated.
+    """
+    from tqdm import tqdm
+
+    import keras_w3
+    from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
+    from keras_w3.io.pairing import find_training_pairs
+
+    # These are checked again by the library, but only after TensorFlow has taken its time to load.
+    Settings(**{name: value for name, value in options.items() if value is not None})
+    for folder in filter(None, (data, val)):
+        find_training_pairs(folder)
+    check_can_hold_models(output)
+    if start != SCRATCH:
+        find_version(start)
+
+    start_tensorflow()
+    layout = "Training {percentage:3.0f}% |{bar}| {desc}"
+    with tqdm(total=1, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
+
+        def show(progress: float, seconds_left: float) -> None:
+            bar.set_description_str(f"{tqdm.format_interval(seconds_left)} left", refresh=False)
+            bar.update(progress - bar.n)
+
+        try:
+            version = keras_w3.fit(
+                data, output, val=val, start=start, resume=resume, on_progress=show, **options
+            )
+        except KeyboardInterrupt:
+            bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
+            sys.exit(INTERRUPTED)
+    scores = ModelRecord.read(version).validation[DEFAULT_METHOD]
+    click.echo(f"Wrote {version}: validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}")
+    click.echo(f"Look at {version / 'validation.png'} and {version / 'training.png'}")

@@ -1,0 +1,38 @@
+"""The command group. Commands import the library only when they run, so that help is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from keras_w3 import __version__
+from keras_w3.cli.evaluate import evaluate
+from keras_w3.cli.fit import fit
+from keras_w3.cli.segment import segment
+from keras_w3.cli.terminal import show_library_messages
+from keras_w3.errors import DivergedError, InputError, UsageError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (InputError, DivergedError) as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"Error: {error}. Check the path, its permissions and free space.", err=True)
+            sys.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[fit, segment, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="keras-w3")
+def main() -> None:
+    """Separate touching cells in microscopy images."""
+    show_library_messages()

@@ -1,0 +1,13 @@
+"""Errors that a user can cure. Each message is one line that names the cause and the cure."""
+
+
+class InputError(ValueError):
+    """A file or an array that cannot be used."""
+
+
+class UsageError(InputError):
+    """A path or an option that is wrong, found before any work is done."""
+
+
+class DivergedError(ArithmeticError):
+    """The loss stopped being finite."""

@@ -1,0 +1,1 @@
+"""All that a SavedModel holds, in stock TensorFlow operations."""

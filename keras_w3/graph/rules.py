@@ -1,0 +1,77 @@
+"""From one image's maps [H, W, 3 or 4] to int32 labels [H, W], numbered from 1 without gaps.
+
+The maps are z0, z1 and z2, the probabilities of background, cell and touching, and then depth.
+"""
+
+from collections.abc import Callable, Mapping
+
+import tensorflow as tf
+
+from keras_w3.graph.components import drop_small, label_components
+from keras_w3.graph.flooding import flood
+from keras_w3.graph.nearest import assign_to_nearest
+
+# A seed smaller than this share of the smallest cell is a speck that would split a cell.
+SEED_AREA_PER_MIN_AREA = 0.125
+
+
+def map_rule(maps: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
+    """The paper's MAP, then Eq. 4. A tie goes to the lower class."""
+    background, cell, touching = _probabilities(maps)
+    is_cell = (cell > background) & (cell >= touching)
+    is_touching = (touching > background) & (touching > cell)
+    return drop_small(assign_to_nearest(label_components(is_cell), is_touching), min_area)
+
+
+def threshold_rule(
+    maps: tf.Tensor, gamma1: tf.Tensor, gamma2: tf.Tensor, min_area: tf.Tensor = 0.0
+) -> tf.Tensor:
+    """The paper's TH, then Eq. 4."""
+    _, cell, touching = _probabilities(maps)
+    is_touching = touching >= gamma2
+    cells = label_components((cell >= gamma1) & ~is_touching)
+    return drop_small(assign_to_nearest(cells, is_touching), min_area)
+
+
+def paper_watershed_rule(maps: tf.Tensor, tau0: tf.Tensor, tau1: tf.Tensor) -> tf.Tensor:
+    """The paper's WT: background and cell markers flood z2 - z1. A pixel that is both is cell."""
+    background, cell, touching = _probabilities(maps)
+    cells = label_components(cell >= tau1)
+    background_marker = tf.reduce_max(cells) + 1
+    markers = tf.where((background >= tau0) & (cells == 0), background_marker, cells)
+    labels = flood(touching - cell, markers, tf.ones_like(cells, tf.bool))
+    return tf.where(labels < background_marker, labels, 0)
+
+
+def watershed_rule(
+    maps: tf.Tensor, foreground: tf.Tensor, seed: tf.Tensor, min_area: tf.Tensor
+) -> tf.Tensor:
+    """The default: seeds deep inside cells flood the foreground, which is a mask and no marker."""
+    background, cell, touching = _probabilities(maps)
+    mask = 1 - background >= foreground
+    coreness = maps[..., 3] * tf.math.divide_no_nan(cell, cell + touching)
+    seeds = label_components(mask & (coreness >= seed))
+    seeds = drop_small(seeds, SEED_AREA_PER_MIN_AREA * min_area)
+    return drop_small(flood(-coreness, seeds, mask), min_area)
+
+
+RULES: dict[str, Callable[..., tf.Tensor]] = {
+    "watershed": watershed_rule,
+    "threshold": threshold_rule,
+    "map": map_rule,
+    "paper_watershed": paper_watershed_rule,
+}
+
+
+def decode(
+    rule: str, maps: tf.Tensor, thresholds: Mapping[str, tf.Tensor], scale: tf.Tensor
+) -> tf.Tensor:
+    """Apply a rule to maps at the image's own size. `min_area` is given in network pixels."""
+    thresholds = dict(thresholds)
+    if "min_area" in thresholds:
+        thresholds["min_area"] /= scale * scale
+    return RULES[rule](maps, **thresholds)
+
+
+def _probabilities(maps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    return maps[..., 0], maps[..., 1], maps[..., 2]

@@ -1,0 +1,99 @@
+"""The SavedModel's signatures. docs/serving.md lists them."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from keras_w3.graph import png
+from keras_w3.graph.maps import predict_maps, to_grey
+from keras_w3.graph.normalisation import apply_statistics, measure_statistics
+from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
+from keras_w3.settings import DEFAULT_METHOD, METHODS
+
+# Shapes for one image. Signatures add a leading batch axis to each, as TF Serving requires.
+_SPECS = {
+    "image": tf.TensorSpec([None, None, None]),
+    "image_bytes": tf.TensorSpec([], tf.string),
+    "statistics": tf.TensorSpec([1, 2]),
+    "maps": tf.TensorSpec([None, None, 4]),
+    "probabilities": tf.TensorSpec([None, None, 3]),
+    "labels": tf.TensorSpec([None, None], tf.int32),
+    "labels_bytes": tf.TensorSpec([], tf.string),
+    **{name: tf.TensorSpec([]) for name in ("scale", "tau0", "tau1", "gamma1", "gamma2")},
+}
+
+Stage = Callable[..., tf.Tensor]
+
+
+def write_saved_model(
+    folder: Path, network: keras.Model, thresholds: Mapping[str, Mapping[str, float]], scale: float
+) -> None:
+    """Export a float32 `network` with its pre- and post-processing."""
+
+    def statistics_of(image: tf.Tensor) -> tf.Tensor:
+        return measure_statistics(to_grey(image))
+
+    def maps_given(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return tf.cond(
+            tf.reduce_any(statistics[:, 1] > 0),
+            lambda: predict_maps(network, apply_statistics(to_grey(image), statistics), scale),
+            lambda: tf.one_hot(tf.zeros(tf.shape(image)[:2], tf.int32), 4),
+        )
+
+    def decoder(method: str) -> Stage:
+        return _trace(lambda maps, s: decode(method, maps, thresholds[method], s), "maps", "scale")
+
+    # Traced once each, so that all signatures share one copy of the network and the rules.
+    maps_of = _trace(maps_given, "image", "statistics", "scale")
+    decoders = {method: decoder(method) for method in METHODS}
+
+    def labels_of(
+        image: tf.Tensor, scale: tf.Tensor = scale, method: str = DEFAULT_METHOD
+    ) -> tf.Tensor:
+        return decoders[method](maps_of(image, statistics_of(image), scale), scale)
+
+    def probabilities_of(image: tf.Tensor) -> tf.Tensor:
+        return maps_of(image, statistics_of(image), scale)[..., :3]
+
+    def png_labels_of(data: tf.Tensor) -> tf.Tensor:
+        return png.encode_labels(labels_of(png.decode_image(data)))
+
+    archive = keras.export.ExportArchive()
+    archive.track(network)
+    add = partial(_add_signature, archive)
+    add("serving_default", labels_of, ["image"], "labels")
+    for method in METHODS:
+        add(method, partial(labels_of, method=method), ["image"], "labels")
+        add(f"decode_{method}", decoders[method], ["maps", "scale"], "labels")
+    add("probabilities", probabilities_of, ["image"], "probabilities")
+    add("postprocess_watershed", paper_watershed_rule, ["probabilities", "tau0", "tau1"], "labels")
+    add("postprocess_threshold", threshold_rule, ["probabilities", "gamma1", "gamma2"], "labels")
+    add("png", png_labels_of, ["image_bytes"], "labels_bytes")
+    add("statistics", statistics_of, ["image"], "statistics")
+    add("maps", maps_of, ["image", "statistics", "scale"], "maps")
+    add("scaled", labels_of, ["image", "scale"], "labels")
+    archive.write_out(str(folder), verbose=False)
+
+
+def _trace(stage: Stage, *inputs: str) -> Stage:
+    return tf.function(stage, input_signature=[_SPECS[name] for name in inputs], autograph=False)
+
+
+def _add_signature(
+    archive: keras.export.ExportArchive, name: str, stage: Stage, inputs: list[str], output: str
+) -> None:
+    def over_batch(*batches: tf.Tensor) -> dict[str, tf.Tensor]:
+        # One image at a time: its result and the peak memory do not depend on the batch.
+        results = tf.map_fn(
+            lambda arguments: tf.ensure_shape(stage(*arguments), _SPECS[output].shape),
+            batches,
+            fn_output_signature=_SPECS[output],
+            parallel_iterations=1,
+        )
+        return {output: results}
+
+    specs = [tf.TensorSpec([None, *_SPECS[n].shape], _SPECS[n].dtype, name=n) for n in inputs]
+    archive.add_endpoint(name, over_batch, specs)

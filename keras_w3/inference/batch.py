@@ -1,0 +1,64 @@
+"""Segmenting files one after another. A bad file is reported, and the others go on."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from keras_w3.errors import InputError
+from keras_w3.io.masks import read_labels, require_same_size
+from keras_w3.io.pixels import read_image
+from keras_w3.io.results import ResultFolder
+from keras_w3.metrics.panoptic import Scores, score
+
+if TYPE_CHECKING:
+    from keras_w3.inference.model import Model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    source: Path
+    cells: int = 0
+    scores: Scores | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is the same for every file. `extras` are the outputs wanted besides the labels."""
+
+    model: "Model"
+    results: ResultFolder
+    method: str
+    diameter: float | None
+    extras: Collection[str]
+
+
+def segment_files(
+    job: Job, sources: Sequence[Path], truths: Mapping[Path, Path]
+) -> Iterator[Outcome]:
+    job.results.folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        try:
+            yield _segment_file(job, source, truths.get(source))
+        except InputError as error:
+            yield Outcome(source, error=str(error))
+
+
+def _segment_file(job: Job, source: Path, truth_path: Path | None) -> Outcome:
+    image = read_image(source).pixels
+    try:
+        prediction = job.model.predict(image, job.method, job.diameter)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    labels = prediction.labels
+    job.results.write_labels(source, labels)
+    if "overlay" in job.extras:
+        job.results.write_overlay(source, image, labels)
+    if "probabilities" in job.extras:
+        job.results.write_probabilities(source, prediction.probabilities)
+    if truth_path is None:
+        return Outcome(source, int(labels.max()))
+    truth = read_labels(truth_path)
+    require_same_size(image, source, truth, truth_path)
+    return Outcome(source, int(labels.max()), score(labels, truth))

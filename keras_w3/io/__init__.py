@@ -1,0 +1,1 @@
+"""Images, masks, model folders and results on disk. No TensorFlow."""

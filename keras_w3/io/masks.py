@@ -1,0 +1,64 @@
+"""Label images: 0 is background, each positive value one cell, and negative is not annotated."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from keras_w3.errors import InputError
+from keras_w3.io.pixels import read_picture
+
+logger = logging.getLogger(__name__)
+
+_BINARY_FOREGROUNDS = (1, 255, 65535)
+
+
+def read_labels(path: Path) -> np.ndarray:
+    """Return int32 [H, W] with cells numbered from 1 without gaps, and -1 where not annotated."""
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        raise InputError(f"{path}: JPEG changes the values of a mask. Export it as PNG or TIFF.")
+    values = whole_numbers(read_picture(path).pixels, path)
+    if values.ndim == 3:
+        values = _colours_as_ids(values)
+    in_cell = values > 0
+    ids, numbers = np.unique(values[in_cell], return_inverse=True)
+    labels = -(values < 0).astype(np.int32)
+    labels[in_cell] = numbers + 1
+    if len(ids) == 1 and ids[0] in _BINARY_FOREGROUNDS:
+        components, count = ndimage.label(in_cell)
+        labels[in_cell] = components[in_cell]
+        if count > 1:
+            logger.warning(
+                "%s has one value for all cells. It was split into %d connected parts, so cells"
+                " that touch are fused. To keep them apart, give each cell its own value.",
+                path,
+                count,
+            )
+    return labels
+
+
+def whole_numbers(values: np.ndarray, name: object) -> np.ndarray:
+    """Return `values` in an integer type, if that changes none of them."""
+    if values.dtype.kind in "iu":
+        return values
+    if values.dtype.kind in "bf" and np.isfinite(values).all() and not (values % 1).any():
+        return values.astype(np.int64)
+    raise InputError(f"{name}: holds values that are not whole numbers. Give a label image.")
+
+
+def require_same_size(
+    first: np.ndarray, first_name: object, second: np.ndarray, second_name: object
+) -> None:
+    if first.shape[:2] != second.shape[:2]:
+        raise InputError(
+            f"{first_name} is {first.shape[1]}×{first.shape[0]} pixels but {second_name} is"
+            f" {second.shape[1]}×{second.shape[0]}. Give files of the same field and size."
+        )
+
+
+def _colours_as_ids(colours: np.ndarray) -> np.ndarray:
+    """One id per RGB colour, with black as background. Grey keeps its values."""
+    if (colours == colours[..., :1]).all():
+        return colours[..., 0]
+    return colours.astype(np.int64) @ [2**32, 2**16, 1]

@@ -1,0 +1,75 @@
+"""The files that `segment` writes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from keras_w3.errors import UsageError
+from keras_w3.io.atomic import replacing
+from keras_w3.io.overlay import draw_overlay
+from keras_w3.io.pairing import stem_of
+
+_ENDINGS = {"masks": "masks.tif", "overlay": "overlay.png", "probabilities": "probabilities.tif"}
+
+
+class ResultFolder:
+    """Each label file records its source, so that it is replaced only by the same image's."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, source: Path, kind: str) -> Path:
+        return self.folder / f"{stem_of(source)}_w3_{_ENDINGS[kind]}"
+
+    def check(self, sources: Sequence[Path], truths: Sequence[Path], overwrite: bool) -> None:
+        """Refuse, before any work, if writing the results of `sources` would lose something."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise UsageError(f"{self.folder}: is a file. Give a folder for the results.")
+        if self.folder.resolve() in {truth.parent.resolve() for truth in truths} - {
+            source.parent.resolve() for source in sources
+        }:
+            raise UsageError(f"{self.folder}: holds the annotations. Give another folder with -o.")
+        protected = {path.resolve() for path in (*sources, *truths)}
+        for source in sources:
+            for kind in _ENDINGS:
+                if (path := self.path(source, kind)).resolve() in protected:
+                    raise UsageError(f"{path}: is an input too. Give another folder with -o.")
+            path = self.path(source, "masks")
+            if path.exists() and not overwrite and _recorded_source(path) != self._name(source):
+                raise UsageError(
+                    f"{path}: was edited, or made from another image than {source}."
+                    " Give another folder with -o, or pass --overwrite."
+                )
+
+    def write_labels(self, source: Path, labels: np.ndarray) -> None:
+        dtype = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
+        with replacing(self.path(source, "masks")) as file:
+            metadata = {"axes": "YX", "source": self._name(source)}
+            tifffile.imwrite(file, labels.astype(dtype), compression="zlib", metadata=metadata)
+
+    def write_overlay(self, source: Path, image: np.ndarray, labels: np.ndarray) -> None:
+        with replacing(self.path(source, "overlay")) as file:
+            Image.fromarray(draw_overlay(image, labels)).save(file, "PNG", compress_level=1)
+
+    def write_probabilities(self, source: Path, probabilities: np.ndarray) -> None:
+        with replacing(self.path(source, "probabilities")) as file:
+            metadata = {"axes": "CYX", "Labels": ["background", "cell", "touching"]}
+            tifffile.imwrite(file, probabilities.transpose(2, 0, 1), imagej=True, metadata=metadata)
+
+    def _name(self, source: Path) -> str:
+        # Relative, so that images and results can move together. Windows drives have no such path.
+        source, folder = source.resolve(), self.folder.resolve()
+        same_drive = source.drive == folder.drive
+        return Path(os.path.relpath(source, folder) if same_drive else source).as_posix()
+
+
+def _recorded_source(path: Path) -> str | None:
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            return (tiff.shaped_metadata or [{}])[0].get("source")
+    except tifffile.TiffFileError:
+        return None

@@ -1,0 +1,40 @@
+"""The result of `evaluate` as text."""
+
+import csv
+import io
+import json
+from typing import Any
+
+TABLE_COLUMNS = ("tp", "fp", "fn", "p05", "rq", "sq", "pq", "ap50", "ap75", "ap90", "ap_mean")
+POOLED = "(pooled)"
+
+
+def as_table(result: dict[str, Any]) -> str:
+    rows = [["image", *(column.upper() for column in TABLE_COLUMNS)]]
+    for name, scores in _rows(result):
+        values = (scores[column] for column in TABLE_COLUMNS)
+        rows.append([name, *(f"{v:.3f}" if isinstance(v, float) else str(v) for v in values)])
+    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]) for name, *cells in rows
+    )
+
+
+def as_csv(result: dict[str, Any]) -> str:
+    columns = [key for key in result if key != "images"]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["image", *columns])
+    for name, scores in _rows(result):
+        # A spreadsheet would run a name such as "=A1" as a formula.
+        shown = f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+        writer.writerow([shown, *(round(scores[column], 6) for column in columns)])
+    return text.getvalue().rstrip("\n")
+
+
+def as_json(result: dict[str, Any]) -> str:
+    return json.dumps(result, indent=2)
+
+
+def _rows(result: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [*result["images"].items(), (POOLED, result)]

@@ -1,0 +1,96 @@
+"""Every default, once. Lengths are in pixels as the network sees them, after rescaling."""
+
+import math
+from dataclasses import dataclass
+
+from keras_w3.errors import UsageError
+
+METHODS = ("watershed", "threshold", "map")
+DEFAULT_METHOD = "watershed"
+PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
+SCRATCH = "scratch"
+DEFAULT_MINUTES = 10.0
+RESULTS_FOLDER = "w3_results"
+EXTRA_OUTPUTS = ("overlay", "probabilities")
+DEFAULT_EXTRA_OUTPUTS = ("overlay",)
+
+# An image goes through the network whole, so this bounds memory.
+MAX_PIXELS = 40_000_000
+
+# Training images are rescaled just enough to bring the median cell diameter into this range.
+DIAMETER_RANGE = (16.0, 26.0)
+BETA_PER_DIAMETER = 0.75
+SIGMA_PER_DIAMETER = 0.15
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `fit` can be told. See docs/training.md."""
+
+    minutes: float | None = None
+    steps: int | None = None
+    seed: int = 0
+    learning_rate: float = 2e-3
+    batch_size: int = 4
+    crop_size: int = 128
+    precision: str = "auto"
+    beta: float | None = None
+    sigma: float | None = None
+    k: int = 2
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.steps is not None:
+            raise UsageError("Give minutes or steps, not both.")
+        for name in ("minutes", "steps", "learning_rate", "batch_size", "beta", "sigma", "k"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise UsageError(f"{name} must be a number above 0, not {value}.")
+        if not 0 <= self.seed < 2**31:
+            raise UsageError(f"seed must be between 0 and {2**31 - 1}, not {self.seed}.")
+        if self.crop_size < 32 or self.crop_size % 16:
+            raise UsageError(f"crop_size must be 32, 48, 64 and so on, not {self.crop_size}.")
+        if self.precision not in PRECISIONS:
+            raise UsageError(f"precision must be one of {PRECISIONS}, not {self.precision!r}.")
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How far training patches depart from the images. Factors apply in both directions."""
+
+    # The rest are only mirrored and turned by quarters, and so stay as sharp as real input.
+    warped_share: float = 0.5
+    zoom_factor: float = 1.4
+    stretch_factor: float = 1.15
+    elastic_shift: float = 1.5
+    elastic_spacing: float = 32.0
+    touching_contrast: float = 1.0
+    gamma_factor: float = 1.3
+    gain_factor: float = 2.0
+    offset: float = 0.1
+    noisy_share: float = 0.25
+    noise: float = 0.1
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How much is held out, and how often it is scored."""
+
+    share: float = 0.15
+    # With fewer images, whole ones would not represent the set: a strip of each is held out.
+    min_images_to_hold_out_whole: int = 20
+    # Bounds the time that scoring and tuning take.
+    max_pixels: int = 4_000_000
+    rounds: int = 8
+    checkpoint_seconds: float = 15.0
+
+
+_LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_MIN_AREA = (16.0, (0.0, 8.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0))
+
+# For each rule's thresholds: where tuning starts, and the values that it may take.
+THRESHOLD_CANDIDATES: dict[str, dict[str, tuple[float, tuple[float, ...]]]] = {
+    "watershed": {"seed": (0.5, _LEVELS), "foreground": (0.5, _LEVELS), "min_area": _MIN_AREA},
+    "threshold": {"gamma2": (0.4, _LEVELS), "gamma1": (0.6, _LEVELS), "min_area": _MIN_AREA},
+    "map": {"min_area": _MIN_AREA},
+    "paper_watershed": {"tau1": (0.8, _LEVELS), "tau0": (0.5, _LEVELS)},
+}

@@ -1,0 +1,1 @@
+"""What the network learns from: classes, weight maps and augmentation. No TensorFlow."""

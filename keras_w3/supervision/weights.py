@@ -1,0 +1,49 @@
+"""The Triplex weight map, W3 (Eq. 3 of the paper). docs/method.md gives the reading used."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import skeletonize
+
+from keras_w3.supervision.classes import BACKGROUND, CELL, TOUCHING, UNANNOTATED
+
+
+def triplex_weights(
+    classes: np.ndarray, counts: np.ndarray, beta: float, sigma: float, tempered: bool = True
+) -> np.ndarray:
+    """Return float32 [H, W] weights for `classes`, 0 where they are not annotated.
+
+    `counts` is [n0, n1, n2] over the whole training set, and ν is their sum. `beta` is how far
+    from a cell the background still matters, and `sigma` how far a contour's weight reaches
+    inwards, both in pixels. `tempered` takes the square root.
+    """
+    background_weight, cell_weight, touching_weight = np.sum(counts) / np.maximum(counts, 1)
+    nearness_to_cells = _nearness(classes > BACKGROUND, beta)
+    weights = np.select(
+        [classes == BACKGROUND, classes == CELL, classes == TOUCHING],
+        [
+            background_weight + cell_weight * nearness_to_cells,
+            cell_weight * _cell_emphasis(classes, beta, sigma),
+            touching_weight,
+        ],
+    )
+    return (np.sqrt(weights) if tempered else weights).astype(np.float32)
+
+
+def _cell_emphasis(classes: np.ndarray, beta: float, sigma: float) -> np.ndarray:
+    """Lines 2 and 3 of Eq. 3, in units of ν / n1."""
+    cell = classes == CELL
+    # A cell may go on beyond the image or into unannotated pixels, so neither makes a contour.
+    contour = cell & ~ndimage.binary_erosion(cell | (classes == UNANNOTATED), border_value=1)
+    if not contour.any():
+        return np.ones(classes.shape)
+    on_contour = 1 + _nearness(skeletonize(cell), beta)
+    distance, nearest = ndimage.distance_transform_edt(~contour, return_indices=True)
+    inside = 1 + on_contour[tuple(nearest)] * np.exp(-np.square(distance / sigma))
+    return np.where(contour, on_contour, inside)
+
+
+def _nearness(target: np.ndarray, beta: float) -> np.ndarray:
+    """φ_β of the distance to `target`: 1 on it, falling to 0 at `beta` pixels."""
+    if not target.any():
+        return np.zeros(target.shape)
+    return np.maximum(1 - ndimage.distance_transform_edt(~target) / beta, 0)

@@ -1,0 +1,55 @@
+"""The tf.data pipeline: augmented crops with their classes, weight maps and depth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from keras_w3.settings import Settings
+from keras_w3.supervision.crops import CROPS_PER_PATCH, Crops, CropSampler
+
+# Crops are shuffled within groups of patches. Unlike a shuffle buffer, a group can be made again
+# from its number, so a resumed run gets the very batches that it would have got.
+PATCHES_PER_GROUP = 32
+CROPS_PER_GROUP = PATCHES_PER_GROUP * CROPS_PER_PATCH
+
+
+def make_dataset(
+    images: Sequence[np.ndarray],
+    labels: Sequence[np.ndarray],
+    settings: Settings | None = None,
+    first_step: int = 0,
+) -> tf.data.Dataset:
+    """Return endless batches from normalised `images` [H, W, C] and their `labels` [H, W].
+
+    A batch is a dict of `image` [N, S, S, C] and `classes`, `weights` and `depth` [N, S, S].
+    The same seed gives the same batches, starting with number `first_step`.
+    """
+    settings = settings or Settings()
+    sampler = CropSampler(images, labels, settings)
+    example = sampler.crops(0)
+    first_group, crops_done = divmod(first_step * settings.batch_size, CROPS_PER_GROUP)
+
+    def crops_of_patch(number: tf.Tensor) -> Crops:
+        stacks = tf.py_function(
+            lambda number: sampler.crops(int(number)), [number], [each.dtype for each in example]
+        )
+        return Crops(*map(tf.ensure_shape, stacks, (each.shape for each in example)))
+
+    def shuffle_group(number: tf.Tensor, group: Crops) -> dict[str, tf.Tensor]:
+        seed = tf.stack([tf.constant(settings.seed, tf.int64), number])
+        order = tf.argsort(tf.random.stateless_uniform([CROPS_PER_GROUP], seed))
+        return {name: tf.gather(stack, order) for name, stack in group._asdict().items()}
+
+    return (
+        tf.data.Dataset.counter(first_group * PATCHES_PER_GROUP)
+        .map(crops_of_patch, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .rebatch(CROPS_PER_GROUP, drop_remainder=True)
+        .enumerate(first_group)
+        .map(shuffle_group)
+        .prefetch(1)
+        .unbatch()
+        .skip(crops_done)
+        .batch(settings.batch_size, drop_remainder=True)
+        .prefetch(2)
+    )

@@ -1,0 +1,50 @@
+"""Choosing where to train, and in which number format."""
+
+import timeit
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+# Far enough from 1 that timing noise does not change the choice from run to run.
+MIN_BFLOAT16_SPEEDUP = 1.3
+
+
+@dataclass(frozen=True)
+class Device:
+    strategy: tf.distribute.Strategy
+    precision: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.precision}"
+
+
+def choose_device(precision: str) -> Device:
+    """Take every visible GPU or else the CPU. `precision` is a Keras dtype policy, or "auto"."""
+    gpus = tf.config.list_logical_devices("GPU")
+    devices = gpus or tf.config.list_logical_devices("CPU")
+    if precision == "auto" and gpus:
+        precision = "mixed_float16"
+    elif precision == "auto":
+        speedup = _convolution_seconds(tf.float32) / _convolution_seconds(tf.bfloat16)
+        precision = "mixed_bfloat16" if speedup > MIN_BFLOAT16_SPEEDUP else "float32"
+    kind = devices[0].device_type
+    if len(devices) == 1:
+        return Device(tf.distribute.get_strategy(), precision, f"the {kind}")
+    strategy = tf.distribute.MirroredStrategy([device.name for device in devices])
+    return Device(strategy, precision, f"{len(devices)} {kind}s")
+
+
+def _convolution_seconds(dtype: tf.DType) -> float:
+    """Time a typical layer, forwards and backwards."""
+    features, kernel = tf.ones([4, 32, 32, 64], dtype), tf.ones([3, 3, 64, 64], dtype)
+
+    @tf.function(autograph=False)
+    def step(features: tf.Tensor, kernel: tf.Tensor) -> list[tf.Tensor]:
+        output = tf.nn.conv2d(features, kernel, 1, "SAME")
+        return tf.gradients(output, [features, kernel], output)
+
+    try:
+        return min(timeit.repeat(lambda: step(features, kernel), number=1, repeat=8))
+    except tf.errors.OpError:  # Not every build has bfloat16 kernels.
+        return float("inf")

@@ -1,0 +1,83 @@
+"""`fit`: from a folder of annotated images to a model."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+from keras_w3.errors import DivergedError, UsageError
+from keras_w3.io.model_folder import check_can_hold_models
+from keras_w3.settings import SCRATCH, Settings
+from keras_w3.training.checkpoint import CHECKPOINT_FILE
+from keras_w3.training.data import TrainingData, prepare_data
+from keras_w3.training.dataset import make_dataset
+from keras_w3.training.device import choose_device
+from keras_w3.training.export import export_best
+from keras_w3.training.run import ProgressListener, TrainingRun
+from keras_w3.training.start import open_checkpoint
+from keras_w3.training.validator import Validator
+
+logger = logging.getLogger(__name__)
+
+# Beside the versions and not among them, so that a server does not switch to it.
+LAST_GOOD_FOLDER = "last_good"
+
+
+def fit(
+    data: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    val: str | os.PathLike[str] | None = None,
+    start: str | os.PathLike[str] = SCRATCH,
+    resume: bool = False,
+    on_progress: ProgressListener | None = None,
+    **options: Any,
+) -> Path:
+    """Train on the folder `data`, add a version to the model `output`, and return its folder.
+
+    `val` is a folder to validate on, in place of a part of `data`. `start` is a model to
+    fine-tune, or "scratch". `options` are fields of `Settings`, such as `minutes` or `steps`.
+    """
+    output = Path(output)
+    options = {name: value for name, value in options.items() if value is not None}
+    Settings(**options)
+    check_can_hold_models(output)
+    checkpoint, network = open_checkpoint(output, os.fspath(start), resume, options)
+    state, path = checkpoint.state, output / CHECKPOINT_FILE
+    settings = Settings(**state.settings)
+
+    prepared = prepare_data(Path(data), None if val is None else Path(val), settings.seed)
+    if state.data_fingerprint not in (None, prepared.fingerprint):
+        raise UsageError(
+            f"{path}: this fit began on other annotations than those now in {data}."
+            " Give the same data and --val, or delete this file to start anew."
+        )
+    state.data_fingerprint = prepared.fingerprint
+    device = choose_device(settings.precision)
+    logger.info("%s\nTraining on %s.", _describe(prepared), device)
+
+    images = [sample.image for sample in prepared.training]
+    labels = [sample.labels for sample in prepared.training]
+    validator = Validator(network, prepared.validation, prepared.scale)
+    output.mkdir(parents=True, exist_ok=True)
+    run = TrainingRun(network, checkpoint, path, device, validator, on_progress)
+    run.train(make_dataset(images, labels, settings, first_step=state.step))
+
+    if run.diverged:
+        kept = export_best(output / LAST_GOOD_FOLDER, checkpoint, prepared, validator, str(device))
+        raise DivergedError(
+            f"The loss turned NaN at step {state.step}. The last good weights are in {kept}."
+            " To carry on, add --resume and a lower --learning-rate."
+        )
+    version = export_best(output, checkpoint, prepared, validator, str(device))
+    path.unlink()
+    return version
+
+
+def _describe(data: TrainingData) -> str:
+    rescaling = "" if data.scale == 1 else f", so images are rescaled by {data.scale:.2f}"
+    return (
+        f"Images or parts of images: {len(data.training)} to train on,"
+        f" {len(data.validation)} to validate on."
+        f" Cells are about {data.cell_diameter:.0f} px across{rescaling}."
+    )

@@ -1,0 +1,160 @@
+"""One run of `model.fit`, with its schedule, validation and checkpoints."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_w3.network.conversion import with_precision
+from keras_w3.network.loss import attach_losses
+from keras_w3.settings import DEFAULT_METHOD, DEFAULT_MINUTES, Settings, Validation
+from keras_w3.training.checkpoint import Checkpoint
+from keras_w3.training.device import Device
+from keras_w3.training.tuning import initial_thresholds
+from keras_w3.training.validator import Validator
+
+logger = logging.getLogger(__name__)
+
+# Told, after every step, the share of the run that is done and the seconds left.
+ProgressListener = Callable[[float, float], None]
+
+WARM_UP_SHARE = 0.03
+
+
+def compile_trainer(network: keras.Model) -> keras.Model:
+    trainer = attach_losses(network)
+    optimiser = keras.optimizers.Adam(beta_2=0.99)
+    if network.layers[-1].compute_dtype == "float16":
+        optimiser = keras.optimizers.LossScaleOptimizer(optimiser)
+    trainer.compile(optimiser, auto_scale_loss=False)
+    optimiser.build(trainer.trainable_variables)
+    return trainer
+
+
+def learning_rate_factor(progress: float) -> float:
+    """A short linear rise, then a cosine down to 0."""
+    return min(0.1 + progress / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class TrainingRun(keras.callbacks.Callback):
+    """Carries a checkpoint forward until the steps or minutes are spent, or the loss diverges."""
+
+    def __init__(
+        self,
+        network: keras.Model,
+        checkpoint: Checkpoint,
+        path: Path,
+        device: Device,
+        validator: Validator,
+        on_progress: ProgressListener | None,
+    ) -> None:
+        super().__init__()
+        self.checkpoint, self.path = checkpoint, path
+        self.validator, self.on_progress = validator, on_progress
+        self.state = checkpoint.state
+        self.settings = Settings(**self.state.settings)
+        self.diverged = self.interrupted = False
+        with device.strategy.scope():
+            self.network = with_precision(network, device.precision)
+            self.trainer = compile_trainer(self.network)
+        if checkpoint.optimiser:
+            self.trainer.optimizer.set_weights(checkpoint.optimiser)
+
+    @property
+    def progress(self) -> float:
+        if self.settings.steps:
+            return min(self.state.step / self.settings.steps, 1)
+        return min(self.state.seconds / (60 * (self.settings.minutes or DEFAULT_MINUTES)), 1)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.state.seconds * (1 - self.progress) / self.progress
+
+    def train(self, dataset: tf.data.Dataset) -> None:
+        """Raises KeyboardInterrupt, with the checkpoint written, after Ctrl-C or SIGTERM."""
+        self._save()
+        self._clock = time.monotonic()
+        if self.progress < 1:
+            with _deferring_signals(lambda: setattr(self, "interrupted", True)):
+                # One endless epoch, which this callback ends.
+                self.trainer.fit(
+                    dataset, steps_per_epoch=2**62, callbacks=[self], shuffle=False, verbose=0
+                )
+        if self.interrupted:
+            raise KeyboardInterrupt
+
+    def on_train_batch_begin(self, batch: int, logs: dict | None = None) -> None:
+        rate = self.settings.learning_rate * learning_rate_factor(self.progress)
+        self.trainer.optimizer.learning_rate = rate
+
+    def on_train_batch_end(self, batch: int, logs: dict) -> None:
+        # The mean since the last validation, so one bad step shows at once.
+        loss = float(logs["loss"])
+        rounds_before = int(self.progress * Validation.rounds)
+        now = time.monotonic()
+        self.state.step += 1
+        self.state.seconds += now - self._clock
+        self._clock = now
+        must_validate = int(self.progress * Validation.rounds) > rounds_before
+        is_overdue = now - self._saved_at > Validation.checkpoint_seconds
+        must_save = must_validate or is_overdue or self.interrupted
+        self.diverged = not math.isfinite(loss) or (must_save and not self._weights_are_finite())
+        if must_save and not self.diverged:
+            if must_validate:
+                self._validate(loss)
+            self._save()
+        if self.on_progress:
+            self.on_progress(self.progress, self.seconds_left)
+        must_stop = self.diverged or self.progress == 1 or (self.interrupted and must_save)
+        self.trainer.stop_training = must_stop
+
+    def _validate(self, loss: float) -> None:
+        weights = self.network.get_weights()
+        self.validator.predict(weights)
+        pq = self.validator.scores(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD)).pq
+        state = self.state
+        state.history.append({"step": state.step, "seconds": state.seconds, "loss": loss, "pq": pq})
+        if pq >= state.best_pq:
+            state.best_pq, state.best_step, self.checkpoint.best_weights = pq, state.step, weights
+        self.trainer.reset_metrics()
+        logger.info(
+            "%3d%%  step %d  loss %.3f  validation PQ %.3f  %d:%02d left",
+            100 * self.progress,
+            state.step,
+            loss,
+            pq,
+            *divmod(self.seconds_left, 60),
+        )
+
+    def _weights_are_finite(self) -> bool:
+        return all(np.isfinite(weights).all() for weights in self.network.get_weights())
+
+    def _save(self) -> None:
+        self.checkpoint.weights = self.network.get_weights()
+        self.checkpoint.optimiser = [each.numpy() for each in self.trainer.optimizer.variables]
+        if not self.state.history:
+            self.state.best_step = self.state.step
+            self.checkpoint.best_weights = self.checkpoint.weights
+        self.checkpoint.write(self.path)
+        self._saved_at = time.monotonic()
+
+
+@contextmanager
+def _deferring_signals(notify: Callable[[], None]) -> Iterator[None]:
+    """Let the step in progress finish, so that weights, optimiser and step count agree."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    previous = {number: signal.signal(number, lambda *_: notify()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

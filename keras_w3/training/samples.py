@@ -1,0 +1,70 @@
+"""Annotated images, read, checked and normalised."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from keras_w3.errors import InputError
+from keras_w3.graph.maps import rescale, to_grey
+from keras_w3.graph.normalisation import normalise
+from keras_w3.io.masks import read_labels, require_same_size
+from keras_w3.io.pairing import find_training_pairs, stem_of
+from keras_w3.io.pixels import read_image
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A normalised `image` [H, W, 1] and its `labels` [H, W]."""
+
+    name: str
+    image: np.ndarray
+    labels: np.ndarray
+    pixel_size: float | None = None
+
+    @property
+    def has_cells(self) -> bool:
+        return bool((self.labels > 0).any())
+
+    def cut(self, window: tuple[slice, ...]) -> "Sample":
+        return replace(self, image=self.image[window], labels=self.labels[window])
+
+    def rescaled(self, scale: float) -> "Sample":
+        """The image as the SavedModel would show it to the network, with labels to match."""
+        if scale == 1:
+            return self
+        image = rescale(tf.constant(self.image), tf.constant(scale)).numpy()
+        labels = tf.image.resize(self.labels[..., None], image.shape[:2], "nearest")
+        return replace(self, image=image, labels=labels.numpy()[..., 0])
+
+
+def load_samples(folder: Path) -> list[Sample]:
+    samples = [_load(image, mask) for image, mask in find_training_pairs(folder)]
+    if not any(sample.has_cells for sample in samples):
+        raise InputError(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
+    return samples
+
+
+def common_pixel_size(samples: Sequence[Sample]) -> float | None:
+    """The pixel size in µm, if every image states one and they agree."""
+    sizes = [sample.pixel_size or 0.0 for sample in samples]
+    return float(np.median(sizes)) if 0 < max(sizes) < 1.05 * min(sizes) else None
+
+
+def fingerprint(samples: Sequence[Sample]) -> int:
+    """A checksum of the labels, by which a resumed run knows that it has the same data."""
+    checksum = 0
+    for sample in samples:
+        checksum = zlib.crc32(sample.labels.tobytes(), checksum)
+    return checksum
+
+
+def _load(image_path: Path, mask_path: Path) -> Sample:
+    picture, labels = read_image(image_path), read_labels(mask_path)
+    require_same_size(picture.pixels, image_path, labels, mask_path)
+    image = np.atleast_3d(picture.pixels).astype(np.float32)
+    grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
+    return Sample(stem_of(image_path), normalise(grey), labels, picture.pixel_size)

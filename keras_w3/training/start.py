@@ -1,0 +1,68 @@
+"""Where a run starts: random weights, another model, or its own checkpoint."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_w3.errors import UsageError
+from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, damaged, find_version, has_versions
+from keras_w3.network.unet import build_unet
+from keras_w3.settings import SCRATCH, Settings
+from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
+
+logger = logging.getLogger(__name__)
+
+# The others decide the split, the targets or the layout of the optimiser's state.
+CHANGEABLE_ON_RESUME = ("minutes", "steps", "learning_rate")
+
+
+def open_checkpoint(
+    output: Path, start: str, resume: bool, options: dict[str, Any]
+) -> tuple[Checkpoint, keras.Model]:
+    """Return the state to carry on from, and a float32 network that has its weights."""
+    path = output / CHECKPOINT_FILE
+    if path.exists() and not resume:
+        raise UsageError(
+            f"{path}: an unfinished fit is here. Add --resume, or delete this file to start anew."
+        )
+    if path.exists():
+        return _resumed(path, options)
+    if resume and has_versions(output):
+        raise UsageError(
+            f"{output}: its fit is finished. To train it further, use --from in place of --resume."
+        )
+    if resume:
+        logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
+    settings = Settings(**options)
+    keras.utils.set_random_seed(settings.seed)
+    network = build_unet() if start == SCRATCH else _load_network(start)
+    state = RunState(asdict(settings), start, data_fingerprint=None)
+    weights = network.get_weights()
+    return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network
+
+
+def _resumed(path: Path, options: dict[str, Any]) -> tuple[Checkpoint, keras.Model]:
+    checkpoint = Checkpoint.read(path)
+    stored = checkpoint.state.settings
+    for name, value in options.items():
+        if name not in CHANGEABLE_ON_RESUME and value != stored[name]:
+            raise UsageError(f"{path}: this fit began with {name} {stored[name]}. Keep that value.")
+    if "minutes" in options or "steps" in options:
+        stored = {**stored, "minutes": None, "steps": None}
+    checkpoint.state.settings = asdict(Settings(**{**stored, **options}))
+    network = keras.Model.from_config(checkpoint.network)
+    network.set_weights(checkpoint.weights)
+    logger.info("Resuming at step %d.", checkpoint.state.step)
+    return checkpoint, network
+
+
+def _load_network(model: str) -> keras.Model:
+    version = find_version(model)
+    ModelRecord.read(version)
+    try:
+        return keras.saving.load_model(version / NETWORK_FILE)
+    except (OSError, ValueError, KeyError) as error:
+        raise damaged(version / NETWORK_FILE) from error
