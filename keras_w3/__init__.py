@@ -18,6 +18,7 @@ _MODULE_OF = {
     "normalise": "graph.normalisation",
     "make_dataset": "training.dataset",
     "fit": "training.fitting",
+    "export": "training.ensemble",
     "load": "inference.model",
 }
 __all__ = list(_MODULE_OF)

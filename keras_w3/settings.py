@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from keras_w3.errors import UsageError
 
 METHODS = ("watershed", "threshold", "map")
 DEFAULT_METHOD = "watershed"
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
+RECIPES = ("default", "paper")
+LOSSES = ("w3", "bwm", "unet", "lovasz")
 SCRATCH = "scratch"
 DEFAULT_MINUTES = 10.0
 RESULTS_FOLDER = "w3_results"
@@ -18,7 +21,7 @@ DEFAULT_EXTRA_OUTPUTS = ("overlay",)
 MAX_PIXELS = 40_000_000
 
 # Training images are rescaled just enough to bring the median cell diameter into this range.
-DIAMETER_RANGE = (16.0, 26.0)
+DIAMETER_RANGE = (14.0, 26.0)
 BETA_PER_DIAMETER = 0.75
 SIGMA_PER_DIAMETER = 0.15
 
@@ -30,13 +33,33 @@ class Settings:
     minutes: float | None = None
     steps: int | None = None
     seed: int = 0
-    learning_rate: float = 2e-3
+    recipe: str = "default"
+    loss: str = "w3"
+    learning_rate: float = 8e-3
     batch_size: int = 4
     crop_size: int = 128
     precision: str = "auto"
     beta: float | None = None
     sigma: float | None = None
     k: int = 2
+    tempered: bool = True
+    depth: bool = True
+    touching_contrast: bool = True
+
+    @classmethod
+    def from_options(cls, **options: Any) -> "Settings":
+        """Take what is missing or None from the chosen recipe."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(**(_PAPER_SETTINGS if given.get("recipe") == "paper" else {}) | given)
+
+    @property
+    def follows_paper(self) -> bool:
+        return self.recipe == "paper"
+
+    @property
+    def augmentation(self) -> "Augmentation":
+        limits = _PAPER_AUGMENTATION if self.follows_paper else {}
+        return Augmentation(**limits, touching_contrast=float(self.touching_contrast))
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
@@ -49,8 +72,9 @@ class Settings:
             raise UsageError(f"seed must be between 0 and {2**31 - 1}, not {self.seed}.")
         if self.crop_size < 32 or self.crop_size % 16:
             raise UsageError(f"crop_size must be 32, 48, 64 and so on, not {self.crop_size}.")
-        if self.precision not in PRECISIONS:
-            raise UsageError(f"precision must be one of {PRECISIONS}, not {self.precision!r}.")
+        for name, allowed in (("precision", PRECISIONS), ("recipe", RECIPES), ("loss", LOSSES)):
+            if getattr(self, name) not in allowed:
+                raise UsageError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
 
 
 @dataclass(frozen=True)
@@ -58,17 +82,34 @@ class Augmentation:
     """How far training patches depart from the images. Factors apply in both directions."""
 
     # The rest are only mirrored and turned by quarters, and so stay as sharp as real input.
-    warped_share: float = 0.5
-    zoom_factor: float = 1.4
+    warped_share: float = 0.25
+    zoom_factor: float = 1.25
     stretch_factor: float = 1.15
     elastic_shift: float = 1.5
     elastic_spacing: float = 32.0
     touching_contrast: float = 1.0
     gamma_factor: float = 1.3
-    gain_factor: float = 2.0
-    offset: float = 0.1
-    noisy_share: float = 0.25
+    gain_factor: float = 1.5
+    offset: float = 0.05
+    noisy_share: float = 0.1
     noise: float = 0.1
+
+
+_PAPER_SETTINGS: dict[str, Any] = {
+    "learning_rate": 1e-4,
+    "batch_size": 1,
+    "crop_size": 256,
+    "tempered": False,
+    "depth": False,
+}
+_PAPER_AUGMENTATION = {
+    "warped_share": 1.0,
+    "zoom_factor": 1.0,
+    "stretch_factor": 1.0,
+    "gain_factor": 1.0,
+    "offset": 0.0,
+    "noisy_share": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -80,17 +121,26 @@ class Validation:
     min_images_to_hold_out_whole: int = 20
     # Bounds the time that scoring and tuning take.
     max_pixels: int = 4_000_000
-    rounds: int = 8
+    rounds: int = 5
     checkpoint_seconds: float = 15.0
+    # A large network on a slow disk is saved less often.
+    max_checkpoint_time_share: float = 0.03
 
 
 _LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-_MIN_AREA = (16.0, (0.0, 8.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0))
+_AREAS = (0.0, 8.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0, 128.0)
+_CONFIDENCES = (0.0, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9)
 
-# For each rule's thresholds: where tuning starts, and the values that it may take.
-THRESHOLD_CANDIDATES: dict[str, dict[str, tuple[float, tuple[float, ...]]]] = {
-    "watershed": {"seed": (0.5, _LEVELS), "foreground": (0.5, _LEVELS), "min_area": _MIN_AREA},
-    "threshold": {"gamma2": (0.4, _LEVELS), "gamma1": (0.6, _LEVELS), "min_area": _MIN_AREA},
-    "map": {"min_area": _MIN_AREA},
+# For each of a rule's thresholds: where tuning starts, and the values that it may take.
+Candidates = dict[str, tuple[float, tuple[float, ...]]]
+THRESHOLD_CANDIDATES: dict[str, Candidates] = {
+    "watershed": {
+        "min_area": (32.0, _AREAS),
+        "seed": (0.4, _LEVELS),
+        "foreground": (0.6, _LEVELS),
+        "confidence": (0.75, _CONFIDENCES),
+    },
+    "threshold": {"gamma2": (0.4, _LEVELS), "gamma1": (0.6, _LEVELS), "min_area": (32.0, _AREAS)},
+    "map": {"min_area": (32.0, _AREAS)},
     "paper_watershed": {"tau1": (0.8, _LEVELS), "tau0": (0.5, _LEVELS)},
 }

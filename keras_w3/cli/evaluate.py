@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from keras_w3.errors import UsageError
-from keras_w3.metrics import report
 
 
 def score_formats(command: Callable[..., None]) -> Callable[..., None]:
@@ -14,6 +13,8 @@ def score_formats(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def choose_format(as_json: bool, as_csv: bool) -> Callable[[dict[str, Any]], str]:
+    from keras_w3.metrics import report
+
     if as_json and as_csv:
         raise UsageError("Give --json or --csv, not both.")
     return report.as_json if as_json else report.as_csv if as_csv else report.as_table
@@ -22,12 +23,15 @@ def choose_format(as_json: bool, as_csv: bool) -> Callable[[dict[str, Any]], str
 @click.command()
 @click.argument("predicted", type=click.Path(path_type=Path))
 @click.argument("truth", type=click.Path(path_type=Path))
+@click.option(
+    "--draw", type=click.Path(path_type=Path), help="Draw each image's mistakes into this folder."
+)
 @score_formats
-def evaluate(predicted: Path, truth: Path, as_json: bool, as_csv: bool) -> None:
+def evaluate(predicted: Path, truth: Path, draw: Path | None, as_json: bool, as_csv: bool) -> None:
     """Score PREDICTED label images against TRUTH.
 
     Both are folders, whose files are paired by name, or single files.
     """
     from keras_w3.metrics import evaluation
 
-    click.echo(choose_format(as_json, as_csv)(evaluation.evaluate(predicted, truth)))
+    click.echo(choose_format(as_json, as_csv)(evaluation.evaluate(predicted, truth, draw)))

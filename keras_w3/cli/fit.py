@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 from keras_w3.cli.terminal import start_tensorflow
-from keras_w3.settings import DEFAULT_METHOD, DEFAULT_MINUTES, PRECISIONS, SCRATCH, Settings
+from keras_w3.settings import (
+    DEFAULT_METHOD,
+    DEFAULT_MINUTES,
+    LOSSES,
+    PRECISIONS,
+    RECIPES,
+    SCRATCH,
+    Settings,
+)
 
 INTERRUPTED = 130
 
@@ -18,7 +26,9 @@ INTERRUPTED = 130
 )
 @click.option("--minutes", type=float, help=f"Train this long.  [default: {DEFAULT_MINUTES:g}]")
 @click.option("--steps", type=int, help="Train this many steps instead, for a repeatable result.")
-@click.option("--seed", type=int, help=f"For the split, weights and crops.  [default: {Settings.seed}]")
+@click.option(
+    "--seed", type=int, help=f"For the split, weights and crops.  [default: {Settings.seed}]"
+)
 @click.option(
     "--val", type=click.Path(path_type=Path), help="Validate on this folder, not on a part of DATA."
 )
@@ -30,6 +40,10 @@ INTERRUPTED = 130
     help=f"Fine-tune MODEL, or start from random weights.  [default: {SCRATCH}]",
 )
 @click.option("--resume", is_flag=True, help="Carry on with an interrupted fit.")
+@click.option(
+    "--recipe", type=click.Choice(RECIPES), help="paper: its network and optimiser, slow."
+)
+@click.option("--loss", type=click.Choice(LOSSES), help=f"[default: {Settings.loss}]")
 @click.option("--learning-rate", type=float, help=f"[default: {Settings.learning_rate}]")
 @click.option("--batch-size", type=int, help=f"Crops per step.  [default: {Settings.batch_size}]")
 @click.option("--precision", type=click.Choice(PRECISIONS), help=f"[default: {Settings.precision}]")
@@ -49,16 +63,20 @@ def fit(
     import keras_w3
     from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
     from keras_w3.io.pairing import find_training_pairs
+    from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 
     # These are checked again by the library, but only after TensorFlow has taken its time to load.
-    Settings(**{name: value for name, value in options.items() if value is not None})
+    settings = Settings.from_options(**options)
     for folder in filter(None, (data, val)):
         find_training_pairs(folder)
     check_can_hold_models(output)
     if start != SCRATCH:
         find_version(start)
+    if resume and (output / CHECKPOINT_FILE).exists():
+        settings = Settings(**Checkpoint.read(output / CHECKPOINT_FILE).state.settings)
 
-    start_tensorflow()
+    # oneDNN trains on single crops hundreds of times slower: see graph/frozen.py.
+    start_tensorflow(onednn=settings.batch_size > 1)
     layout = "Training {percentage:3.0f}% |{bar}| {desc}"
     with tqdm(total=1, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
 

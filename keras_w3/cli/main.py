@@ -7,6 +7,7 @@ import click
 
 from keras_w3 import __version__
 from keras_w3.cli.evaluate import evaluate
+from keras_w3.cli.export import export
 from keras_w3.cli.fit import fit
 from keras_w3.cli.segment import segment
 from keras_w3.cli.terminal import show_library_messages
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, segment, evaluate],
+    commands=[fit, segment, evaluate, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="keras-w3")

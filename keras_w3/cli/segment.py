@@ -24,7 +24,11 @@ logger = logging.getLogger(__name__)
     "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
 )
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path), default=RESULTS_FOLDER, help="Results folder."
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default=RESULTS_FOLDER,
+    help="Results folder.",
 )
 @click.option(
     "--method",

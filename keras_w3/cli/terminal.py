@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -24,9 +25,12 @@ def show_library_messages() -> None:
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
 
 
-def start_tensorflow() -> None:
+def start_tensorflow(onednn: bool = True) -> None:
     """Import TensorFlow quietly. Setting TF_CPP_MIN_LOG_LEVEL=0 shows all that it has to say."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if platform.machine() in ("x86_64", "AMD64"):
+        # TensorFlow leaves it off on many processors where it is faster.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(onednn)))
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return
     # Its first messages come from C++, before it has read the log level.

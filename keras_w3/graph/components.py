@@ -33,9 +33,16 @@ def label_components(mask: tf.Tensor) -> tf.Tensor:
     return tf.gather(component, runs)
 
 
-def drop_small(labels: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
-    """Clear the cells of fewer than `min_area` pixels, and number the rest from 1 without gaps."""
+def drop_small(
+    labels: tf.Tensor, min_area: tf.Tensor, margin: tf.Tensor | None = None
+) -> tf.Tensor:
+    """Clear the cells of fewer than `min_area` pixels, and number the rest from 1 without gaps.
+
+    Given a `margin` [H, W], also clear the cells over which its mean is negative.
+    """
     ids = tf.range(tf.reduce_max(labels) + 1)
     areas = tf.math.unsorted_segment_sum(tf.ones_like(labels), labels, tf.size(ids))
     keep = (ids > 0) & (tf.cast(areas, tf.float32) >= tf.maximum(min_area, 1.0))
+    if margin is not None:
+        keep &= tf.math.unsorted_segment_sum(margin, labels, tf.size(ids)) >= 0
     return tf.gather(number_kept(keep), labels)

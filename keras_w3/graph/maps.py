@@ -1,12 +1,9 @@
 """From a normalised image, through the network, to maps at the image's own size."""
 
-from collections.abc import Callable
-
 import tensorflow as tf
 
+from keras_w3.graph.frozen import Network
 from keras_w3.network.unet import SIZE_MULTIPLE
-
-Network = Callable[[tf.Tensor], tf.Tensor]
 
 
 def to_grey(image: tf.Tensor) -> tf.Tensor:

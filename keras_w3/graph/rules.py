@@ -44,15 +44,22 @@ def paper_watershed_rule(maps: tf.Tensor, tau0: tf.Tensor, tau1: tf.Tensor) -> t
 
 
 def watershed_rule(
-    maps: tf.Tensor, foreground: tf.Tensor, seed: tf.Tensor, min_area: tf.Tensor
+    maps: tf.Tensor,
+    foreground: tf.Tensor,
+    seed: tf.Tensor,
+    confidence: tf.Tensor,
+    min_area: tf.Tensor,
 ) -> tf.Tensor:
-    """The default: seeds deep inside cells flood the foreground, which is a mask and no marker."""
-    background, cell, touching = _probabilities(maps)
-    mask = 1 - background >= foreground
-    coreness = maps[..., 3] * tf.math.divide_no_nan(cell, cell + touching)
+    """The default: seeds deep inside cells flood the foreground, which is a mask and no marker.
+
+    A cell is kept if its mean foreground probability reaches `confidence`.
+    """
+    in_foreground = 1 - maps[..., 0]
+    mask = in_foreground >= foreground
+    coreness = maps[..., 3] * tf.sqrt(maps[..., 1] * in_foreground)
     seeds = label_components(mask & (coreness >= seed))
     seeds = drop_small(seeds, SEED_AREA_PER_MIN_AREA * min_area)
-    return drop_small(flood(-coreness, seeds, mask), min_area)
+    return drop_small(flood(-coreness, seeds, mask), min_area, in_foreground - confidence)
 
 
 RULES: dict[str, Callable[..., tf.Tensor]] = {

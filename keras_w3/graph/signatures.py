@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from keras_w3.graph import png
+from keras_w3.graph.frozen import Network
 from keras_w3.graph.maps import predict_maps, to_grey
 from keras_w3.graph.normalisation import apply_statistics, measure_statistics
 from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
@@ -29,9 +30,9 @@ Stage = Callable[..., tf.Tensor]
 
 
 def write_saved_model(
-    folder: Path, network: keras.Model, thresholds: Mapping[str, Mapping[str, float]], scale: float
+    folder: Path, network: Network, thresholds: Mapping[str, Mapping[str, float]], scale: float
 ) -> None:
-    """Export a float32 `network` with its pre- and post-processing."""
+    """Export a frozen `network` with its pre- and post-processing."""
 
     def statistics_of(image: tf.Tensor) -> tf.Tensor:
         return measure_statistics(to_grey(image))
@@ -62,7 +63,6 @@ def write_saved_model(
         return png.encode_labels(labels_of(png.decode_image(data)))
 
     archive = keras.export.ExportArchive()
-    archive.track(network)
     add = partial(_add_signature, archive)
     add("serving_default", labels_of, ["image"], "labels")
     for method in METHODS:

@@ -11,7 +11,7 @@ from keras_w3.io.pixels import READABLE_SUFFIXES
 # Found, so that they are reported as unsupported and not passed over in silence.
 _OTHER_IMAGE_SUFFIXES = (".nd2", ".czi", ".lif", ".lsm", ".bmp")
 _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
-_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities)$")
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes)$")
 
 
 def stem_of(path: Path) -> str:

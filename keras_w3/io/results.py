@@ -1,6 +1,7 @@
 """The files that `segment` writes."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ _ENDINGS = {"masks": "masks.tif", "overlay": "overlay.png", "probabilities": "pr
 
 
 class ResultFolder:
-    """Each label file records its source, so that it is replaced only by the same image's."""
+    """Each label file records its source and a checksum, so that a rerun replaces only its own."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -39,17 +40,21 @@ class ResultFolder:
                 if (path := self.path(source, kind)).resolve() in protected:
                     raise UsageError(f"{path}: is an input too. Give another folder with -o.")
             path = self.path(source, "masks")
-            if path.exists() and not overwrite and _recorded_source(path) != self._name(source):
+            if path.exists() and not overwrite and _source_if_unedited(path) != self._name(source):
                 raise UsageError(
                     f"{path}: was edited, or made from another image than {source}."
                     " Give another folder with -o, or pass --overwrite."
                 )
 
     def write_labels(self, source: Path, labels: np.ndarray) -> None:
-        dtype = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
+        stored = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32, order="C")
         with replacing(self.path(source, "masks")) as file:
-            metadata = {"axes": "YX", "source": self._name(source)}
-            tifffile.imwrite(file, labels.astype(dtype), compression="zlib", metadata=metadata)
+            metadata = {
+                "axes": "YX",
+                "source": self._name(source),
+                "crc32": zlib.crc32(stored.data),
+            }
+            tifffile.imwrite(file, stored, compression="zlib", metadata=metadata)
 
     def write_overlay(self, source: Path, image: np.ndarray, labels: np.ndarray) -> None:
         with replacing(self.path(source, "overlay")) as file:
@@ -67,9 +72,12 @@ class ResultFolder:
         return Path(os.path.relpath(source, folder) if same_drive else source).as_posix()
 
 
-def _recorded_source(path: Path) -> str | None:
+def _source_if_unedited(path: Path) -> str | None:
     try:
         with tifffile.TiffFile(path) as tiff:
-            return (tiff.shaped_metadata or [{}])[0].get("source")
-    except tifffile.TiffFileError:
+            metadata = (tiff.shaped_metadata or [{}])[0]
+            return (
+                metadata["source"] if metadata["crc32"] == zlib.crc32(tiff.asarray().data) else None
+            )
+    except Exception:  # Whatever else the file is, it is not as we wrote it.
         return None

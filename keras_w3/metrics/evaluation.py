@@ -1,7 +1,7 @@
 """Scores of arrays, files or folders, per image and pooled."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +10,31 @@ import numpy as np
 from keras_w3.errors import InputError
 from keras_w3.io.masks import read_labels, require_same_size, whole_numbers
 from keras_w3.io.pairing import pair_predictions
+from keras_w3.metrics.drawing import write_mistakes
 from keras_w3.metrics.panoptic import Scores, pool, score
 
 LabelSource = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
+_Pairs = Iterator[tuple[str, np.ndarray, np.ndarray]]
 
 
-def evaluate(predicted: LabelSource, truth: LabelSource) -> dict[str, Any]:
+def evaluate(
+    predicted: LabelSource, truth: LabelSource, draw: str | os.PathLike[str] | None = None
+) -> dict[str, Any]:
     """Score two label arrays, two lists of them, two files or two folders.
 
     Returns the pooled scores, and under "images" the same for each image, by stem or position.
+    `draw` is a folder that gets a picture of each image's mistakes.
     """
     if isinstance(predicted, str | os.PathLike) and isinstance(truth, str | os.PathLike):
-        pairs = pair_predictions(Path(predicted), Path(truth))
-        return summarise({stem: _score_files(*paths) for stem, paths in pairs.items()})
-    predicted_planes, true_planes = _planes(predicted, "predicted"), _planes(truth, "truth")
-    if len(predicted_planes) != len(true_planes):
-        raise InputError(
-            f"There are {len(predicted_planes)} predicted images and {len(true_planes)} true ones."
-            " Give one of each per image."
-        )
+        pairs = _from_files(Path(predicted), Path(truth))
+    else:
+        pairs = _from_arrays(_planes(predicted, "predicted"), _planes(truth, "truth"))
     scores = {}
-    for index, (found, true) in enumerate(zip(predicted_planes, true_planes, strict=True)):
-        require_same_size(found, f"predicted[{index}]", true, f"truth[{index}]")
-        scores[str(index)] = score(found, true)
+    for name, found, true in pairs:
+        scores[name] = score(found, true)
+        if draw is not None:
+            Path(draw).mkdir(parents=True, exist_ok=True)
+            write_mistakes(Path(draw, f"{name}_w3_mistakes.png"), found, true)
     return summarise(scores)
 
 
@@ -41,10 +43,22 @@ def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
     return {**pool(scores.values()).as_dict(), "images": images}
 
 
-def _score_files(predicted_path: Path, truth_path: Path) -> Scores:
-    predicted, truth = read_labels(predicted_path), read_labels(truth_path)
-    require_same_size(predicted, predicted_path, truth, truth_path)
-    return score(predicted, truth)
+def _from_files(predicted: Path, truth: Path) -> _Pairs:
+    for stem, (found_path, true_path) in pair_predictions(predicted, truth).items():
+        found, true = read_labels(found_path), read_labels(true_path)
+        require_same_size(found, found_path, true, true_path)
+        yield stem, found, true
+
+
+def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs:
+    if len(predicted) != len(truth):
+        raise InputError(
+            f"There are {len(predicted)} predicted images and {len(truth)} true ones."
+            " Give one of each per image."
+        )
+    for index, (found, true) in enumerate(zip(predicted, truth, strict=True)):
+        require_same_size(found, f"predicted[{index}]", true, f"truth[{index}]")
+        yield str(index), found, true
 
 
 def _planes(source: Any, name: str) -> list[np.ndarray]:

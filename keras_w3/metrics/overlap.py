@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keras_w3.supervision.cells import number_cells
+
 
 @dataclass(frozen=True)
 class Overlaps:
@@ -30,7 +32,7 @@ def find_overlaps(predicted: np.ndarray, truth: np.ndarray) -> Overlaps:
     Memory follows the number of pixels and cells, whatever the ids.
     """
     predicted_ids, true_ids, lengths = _runs(predicted.ravel(), truth.ravel())
-    predicted_cell, true_cell = _number(predicted_ids), _number(true_ids)
+    predicted_cell, true_cell = number_cells(predicted_ids), number_cells(true_ids)
 
     def areas(cell: np.ndarray, run_lengths: np.ndarray) -> np.ndarray:
         return np.bincount(cell + 1, run_lengths, minlength=1)[1:]
@@ -52,8 +54,3 @@ def _runs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray
     changes = (first[1:] != first[:-1]) | (second[1:] != second[:-1])
     starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
     return first[starts], second[starts], np.diff(starts, append=len(first))
-
-
-def _number(ids: np.ndarray) -> np.ndarray:
-    """Number the positive ids from 0, and give the others -1."""
-    return np.where(ids > 0, np.searchsorted(np.unique(ids[ids > 0]), ids), -1)

@@ -1,10 +1,12 @@
 """P05, RQ, SQ and PQ (Kirillov et al. 2019), and AP = TP / (TP + FP + FN)."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from keras_w3.metrics.mistakes import KINDS, find_mistakes
 from keras_w3.metrics.overlap import find_overlaps
 
 # A match needs an IoU above the threshold. From one half up, a cell can have only one match.
@@ -13,11 +15,12 @@ IOU_PERCENTS = tuple(range(50, 100, 5))
 
 @dataclass(frozen=True)
 class Scores:
-    """The IoU of every match above 0.5, and the unmatched cells on each side."""
+    """The IoU of every match above 0.5, the unmatched cells on each side, and their kinds."""
 
     matched_ious: np.ndarray
     fp: int
     fn: int
+    mistakes: Counter[str]
 
     @property
     def tp(self) -> int:
@@ -50,6 +53,7 @@ class Scores:
             **{name: getattr(self, name) for name in ("tp", "fp", "fn", "p05", "rq", "sq", "pq")},
             **aps,
             "ap_mean": sum(aps.values()) / len(aps),
+            **{kind: self.mistakes[kind] for kind in KINDS},
         }
 
     def _ratio(self, part: float, whole: float) -> float:
@@ -63,8 +67,9 @@ def score(predicted: np.ndarray, truth: np.ndarray) -> Scores:
     is_match = overlaps.iou > 0.5
     is_false = ~overlaps.unverifiable
     is_false[overlaps.predicted[is_match]] = False
-    missed = len(overlaps.true_area) - int(is_match.sum())
-    return Scores(overlaps.iou[is_match], int(is_false.sum()), missed)
+    unmatched = len(overlaps.true_area) - int(is_match.sum())
+    mistakes = Counter({kind: int(cells.sum()) for kind, cells in find_mistakes(overlaps).items()})
+    return Scores(overlaps.iou[is_match], int(is_false.sum()), unmatched, mistakes)
 
 
 def pool(scores: Iterable[Scores]) -> Scores:
@@ -74,4 +79,5 @@ def pool(scores: Iterable[Scores]) -> Scores:
         np.concatenate([np.empty(0), *(each.matched_ious for each in scores)]),
         sum(each.fp for each in scores),
         sum(each.fn for each in scores),
+        sum((each.mistakes for each in scores), Counter()),
     )

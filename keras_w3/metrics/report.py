@@ -5,6 +5,8 @@ import io
 import json
 from typing import Any
 
+from keras_w3.metrics.mistakes import KINDS
+
 TABLE_COLUMNS = ("tp", "fp", "fn", "p05", "rq", "sq", "pq", "ap50", "ap75", "ap90", "ap_mean")
 POOLED = "(pooled)"
 
@@ -15,9 +17,11 @@ def as_table(result: dict[str, Any]) -> str:
         values = (scores[column] for column in TABLE_COLUMNS)
         rows.append([name, *(f"{v:.3f}" if isinstance(v, float) else str(v) for v in values)])
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
+    lines = [
         "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    )
+    ]
+    mistakes = ", ".join(f"{result[kind]} {kind}" for kind in KINDS)
+    return "\n".join([*lines, f"Mistakes: {mistakes}"])
 
 
 def as_csv(result: dict[str, Any]) -> str:

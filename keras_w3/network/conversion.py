@@ -30,7 +30,7 @@ def fold_batch_norm(network: keras.Model) -> keras.Model:
         return inputs[0] if isinstance(layer, layers.Identity) else layer(*inputs)
 
     folded = keras.models.clone_model(network, clone_function=convert, call_function=call)
-    for layer in folded.layers:
+    for layer in filter(lambda layer: layer.weights, folded.layers):
         source = network.get_layer(layer.name)
         weights = source.get_weights()
         if norm := norm_after.get(id(source.output)):

@@ -24,16 +24,44 @@ def weighted_cross_entropy(
     return ops.mean(weights * surprise)
 
 
-@keras.saving.register_keras_serializable("keras_w3")
-class WeightedCrossEntropy(keras.layers.Layer):
-    """Adds the weighted cross-entropy to the model's loss, and returns the logits.
+def lovasz_softmax(logits: KerasTensor, classes: KerasTensor) -> KerasTensor:
+    """Berman et al. 2018: a smooth 1 - IoU over the batch, averaged over cell and touching."""
+    probabilities = ops.reshape(ops.softmax(logits), (-1, 3))
+    classes = ops.reshape(classes, (-1,))
+    losses, present = [], []
+    for index in (1, 2):
+        truth = ops.cast(ops.equal(classes, index), logits.dtype)
+        # With no error an unannotated pixel sorts last, where it changes nothing.
+        errors = ops.where(classes >= 0, ops.abs(truth - probabilities[:, index]), 0.0)
+        order = ops.argsort(-errors)
+        errors, truth = ops.take(errors, order), ops.take(truth, order)
+        total = ops.sum(truth)
+        jaccard_loss = 1 - (total - ops.cumsum(truth)) / (total + ops.cumsum(1 - truth))
+        losses.append(ops.sum(errors * ops.diff(ops.pad(jaccard_loss, [[1, 0]]))))
+        present.append(ops.minimum(total, 1.0))
+    return ops.sum(ops.stack(losses) * ops.stack(present)) / ops.maximum(sum(present), 1.0)
 
-    Call it on logits [N, H, W, classes], integer classes [N, H, W] and weights [N, H, W].
-    It computes in float32 under any dtype policy.
-    """
+
+def depth_error(logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
+    """Binary cross-entropy inside annotated cells, less its least value, as a mean over pixels."""
+    surprise = ops.softplus(logits) - depth * logits
+    least = -sum(share * ops.log(ops.maximum(share, 1e-7)) for share in (depth, 1 - depth))
+    return ops.mean(ops.where(depth > 0, surprise - least, 0.0))
+
+
+class _LossLayer(keras.layers.Layer):
+    """Adds a float32 term to the model's loss, under any dtype policy, and returns the logits."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
+
+
+@keras.saving.register_keras_serializable("keras_w3")
+class WeightedCrossEntropy(_LossLayer):
+    """Adds the weighted cross-entropy to the model's loss, and returns the logits.
+
+    Call it on logits [N, H, W, classes], integer classes [N, H, W] and weights [N, H, W].
+    """
 
     def call(self, logits: KerasTensor, classes: KerasTensor, weights: KerasTensor) -> KerasTensor:
         self.add_loss(weighted_cross_entropy(logits, classes, weights))
@@ -41,23 +69,22 @@ class WeightedCrossEntropy(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("keras_w3")
-class DepthLoss(keras.layers.Layer):
-    """Adds the error of the depth output, inside annotated cells only, and returns the logits."""
-
-    WEIGHT = 4.0
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "dtype": "float32"})
-
-    def call(self, logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
-        surprise = ops.softplus(logits) - depth * logits
-        # Less the targets' own entropy, so that a perfect output scores 0.
-        floor = -sum(share * ops.log(ops.maximum(share, 1e-7)) for share in (depth, 1 - depth))
-        self.add_loss(self.WEIGHT * ops.mean(ops.where(depth > 0, surprise - floor, 0.0)))
+class LovaszSoftmax(_LossLayer):
+    def call(self, logits: KerasTensor, classes: KerasTensor, weights: KerasTensor) -> KerasTensor:
+        self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1)))
         return logits
 
 
-def attach_losses(network: keras.Model) -> keras.Model:
+@keras.saving.register_keras_serializable("keras_w3")
+class DepthLoss(_LossLayer):
+    WEIGHT = 4.0
+
+    def call(self, logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
+        self.add_loss(self.WEIGHT * depth_error(logits, depth))
+        return logits
+
+
+def attach_losses(network: keras.Model, loss: str = "w3") -> keras.Model:
     """Wrap `network` in a model that `fit` can train on the batches of `make_dataset`."""
     inputs = {
         "image": keras.Input(network.input_shape[1:], name="image"),
@@ -66,8 +93,8 @@ def attach_losses(network: keras.Model) -> keras.Model:
         "depth": keras.Input((None, None), name="depth"),
     }
     logits = network(inputs["image"])
-    outputs = [
-        WeightedCrossEntropy()(logits[..., :3], inputs["classes"], inputs["weights"]),
-        DepthLoss()(logits[..., 3], inputs["depth"]),
-    ]
+    class_loss = LovaszSoftmax() if loss == "lovasz" else WeightedCrossEntropy()
+    outputs = [class_loss(logits[..., :3], inputs["classes"], inputs["weights"])]
+    has_depth = logits.shape[-1] == 4
+    outputs.append(DepthLoss()(logits[..., 3], inputs["depth"]) if has_depth else inputs["depth"])
     return keras.Model(inputs, outputs)

@@ -1,18 +1,19 @@
-"""A small U-Net that works at half resolution, where convolutions cost a quarter."""
+"""The two U-Nets. Both map [N, H, W, C] to logits [N, H, W, outputs].
+
+The outputs are background, cell, touching and, if there are four, depth. H and W must be multiples
+of `SIZE_MULTIPLE`.
+"""
 
 import keras
 from keras import layers
 
 FILTERS = (32, 64, 96, 128)
-SIZE_MULTIPLE = 2 ** len(FILTERS)
-OUTPUTS = 4
+CLASSIC_FILTERS = (64, 128, 256, 512, 1024)
+SIZE_MULTIPLE = 16
 
 
-def build_unet(channels: int = 1) -> keras.Model:
-    """Map [N, H, W, `channels`] to logits [N, H, W, 4]: background, cell, touching and depth.
-
-    H and W must be multiples of `SIZE_MULTIPLE`.
-    """
+def build_unet(channels: int = 1, outputs: int = 4) -> keras.Model:
+    """The default: small, and at half resolution, where convolutions cost a quarter."""
     image = keras.Input((None, None, channels), name="image")
     features = _convolve(_convolve(image, FILTERS[0], kernel=4, stride=2), FILTERS[0])
     skips = []
@@ -23,8 +24,29 @@ def build_unet(channels: int = 1) -> keras.Model:
         filters = skip.shape[-1]
         coarse = layers.UpSampling2D()(layers.Conv2D(filters, 1)(features))
         features = _convolve(layers.Add()([coarse, skip]), filters)
-    subpixels = layers.Conv2D(4 * OUTPUTS, 3, padding="same")(features)
+    subpixels = layers.Conv2D(4 * outputs, 3, padding="same")(features)
     return keras.Model(image, DepthToSpace()(subpixels), name="unet")
+
+
+def build_classic_unet(channels: int = 1, outputs: int = 3) -> keras.Model:
+    """Ronneberger et al. 2015 with padded convolutions, and Xavier's normal initialisation."""
+    common = {"padding": "same", "kernel_initializer": "glorot_normal"}
+
+    def convolve_twice(features: keras.KerasTensor, filters: int) -> keras.KerasTensor:
+        for _ in range(2):
+            features = layers.Conv2D(filters, 3, activation="relu", **common)(features)
+        return features
+
+    image = keras.Input((None, None, channels), name="image")
+    features, skips = convolve_twice(image, CLASSIC_FILTERS[0]), []
+    for filters in CLASSIC_FILTERS[1:]:
+        skips.append(features)
+        features = convolve_twice(layers.MaxPooling2D()(features), filters)
+    for skip in reversed(skips):
+        filters = skip.shape[-1]
+        coarse = layers.Conv2DTranspose(filters, 2, 2, **common)(features)
+        features = convolve_twice(layers.Concatenate()([coarse, skip]), filters)
+    return keras.Model(image, layers.Conv2D(outputs, 1, **common)(features), name="classic_unet")
 
 
 def _convolve(

@@ -16,3 +16,8 @@ def median_diameter(label_images: Iterable[np.ndarray]) -> float:
     """Return the diameter of a disc with the median cell's area. There must be a cell."""
     areas = [np.unique(labels[labels > 0], return_counts=True)[1] for labels in label_images]
     return float(2 * np.sqrt(np.median(np.concatenate(areas)) / np.pi))
+
+
+def number_cells(labels: np.ndarray) -> np.ndarray:
+    """Number the cells from 0 in the order of their ids, and give other pixels -1."""
+    return np.where(labels > 0, np.searchsorted(np.unique(labels[labels > 0]), labels), -1)

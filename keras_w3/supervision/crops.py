@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_w3.errors import InputError
-from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER, Augmentation, Settings
+from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER, Settings
 from keras_w3.supervision.augmentation import draw_patch, vary_crop
+from keras_w3.supervision.baselines import balanced_weights, unet_weights
 from keras_w3.supervision.cells import cell_centres, median_diameter
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.depth import cell_depth
@@ -35,7 +36,7 @@ class CropSampler:
         self, images: Sequence[np.ndarray], labels: Sequence[np.ndarray], settings: Settings
     ) -> None:
         self.images, self.labels, self.settings = images, labels, settings
-        self.limits = Augmentation()
+        self.limits = settings.augmentation
         self.centres = [cell_centres(each) for each in labels]
         cell_counts = np.array([len(centres) for centres in self.centres])
         if not cell_counts.any():
@@ -66,8 +67,7 @@ class CropSampler:
         image, labels, classes = draw_patch(
             rng, image, labels, centre, (shape[0], shape[1]), self.settings.k, self.limits
         )
-        weights = triplex_weights(classes, self.class_counts, self.beta, self.sigma)
-        targets = (classes, weights, cell_depth(labels))
+        targets = (classes, self._weigh(classes, labels), cell_depth(labels))
         centres = cell_centres(labels)
         crops = []
         for _ in range(CROPS_PER_PATCH):
@@ -75,6 +75,18 @@ class CropSampler:
             window = np.s_[top : top + size, left : left + size]
             crops.append(vary_crop(rng, image[window], [t[window] for t in targets], self.limits))
         return Crops(*map(np.stack, zip(*crops, strict=True)))
+
+    def _weigh(self, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        match self.settings.loss:
+            case "bwm":
+                return balanced_weights(classes, self.class_counts)
+            case "unet":
+                return unet_weights(classes, self.class_counts, labels)
+            case "lovasz":
+                return (classes >= 0).astype(np.float32)
+        return triplex_weights(
+            classes, self.class_counts, self.beta, self.sigma, self.settings.tempered
+        )
 
 
 def _draw_corner(

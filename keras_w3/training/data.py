@@ -1,13 +1,12 @@
-"""A folder made ready for training: split, measured and rescaled."""
+"""Samples made ready for training: split, measured and rescaled."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from keras_w3.settings import DIAMETER_RANGE, Validation
 from keras_w3.supervision.cells import median_diameter
-from keras_w3.training.samples import Sample, common_pixel_size, fingerprint, load_samples
+from keras_w3.training.samples import Sample, common_pixel_size, fingerprint
 from keras_w3.training.split import limit_pixels, split
 
 # Enlarging further would cost much and show the network nothing new.
@@ -26,21 +25,27 @@ class TrainingData:
     fingerprint: int
 
 
-def prepare_data(folder: Path, validation_folder: Path | None, seed: int) -> TrainingData:
+def prepare_data(
+    samples: list[Sample], validation: list[Sample] | None, seed: int, rescale: bool = True
+) -> TrainingData:
+    """Without `validation`, a part of `samples` is held out."""
     rng = np.random.default_rng(seed)
-    samples = load_samples(folder)
     diameter = median_diameter(sample.labels for sample in samples)
-    scale = min(float(np.clip(diameter, *DIAMETER_RANGE)) / diameter, MAX_SCALE)
-    max_pixels = Validation.max_pixels / max(scale, 1) ** 2
-    if validation_folder is None:
-        training, validation = split(rng, samples, max_pixels)
-    else:
-        training, validation = samples, load_samples(validation_folder)
+    wanted_diameter = float(np.clip(diameter, *DIAMETER_RANGE)) if rescale else diameter
+    scale = min(wanted_diameter / diameter, MAX_SCALE)
+    training = samples
+    if validation is None:
+        training, validation = split(rng, samples, validation_pixels(scale))
     return TrainingData(
         training=[sample.rescaled(scale) for sample in training],
-        validation=limit_pixels(rng, validation, max_pixels),
+        validation=limit_pixels(rng, validation, validation_pixels(scale)),
         cell_diameter=diameter,
         pixel_size=common_pixel_size(samples),
         scale=scale,
         fingerprint=fingerprint([*training, *validation]),
     )
+
+
+def validation_pixels(scale: float) -> float:
+    """The most to validate on: the limit holds both before and after rescaling."""
+    return Validation.max_pixels / max(scale, 1) ** 2

@@ -1,5 +1,6 @@
 """The tf.data pipeline: augmented crops with their classes, weight maps and depth."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from keras_w3.supervision.crops import CROPS_PER_PATCH, Crops, CropSampler
 # from its number, so a resumed run gets the very batches that it would have got.
 PATCHES_PER_GROUP = 32
 CROPS_PER_GROUP = PATCHES_PER_GROUP * CROPS_PER_PATCH
+# More would only queue for the interpreter lock.
+MAX_WORKERS = 6
 
 
 def make_dataset(
@@ -41,9 +44,13 @@ def make_dataset(
         order = tf.argsort(tf.random.stateless_uniform([CROPS_PER_GROUP], seed))
         return {name: tf.gather(stack, order) for name, stack in group._asdict().items()}
 
+    workers = int(np.clip((os.cpu_count() or 1) // 2, 1, MAX_WORKERS))
+    options = tf.data.Options()
+    # The autotuner's thread can sleep through the end of training, and hold it up for minutes.
+    options.autotune.enabled = False
     return (
         tf.data.Dataset.counter(first_group * PATCHES_PER_GROUP)
-        .map(crops_of_patch, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .map(crops_of_patch, num_parallel_calls=workers, deterministic=True)
         .rebatch(CROPS_PER_GROUP, drop_remainder=True)
         .enumerate(first_group)
         .map(shuffle_group)
@@ -52,4 +59,5 @@ def make_dataset(
         .skip(crops_done)
         .batch(settings.batch_size, drop_remainder=True)
         .prefetch(2)
+        .with_options(options)
     )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ from keras_w3.training.dataset import make_dataset
 from keras_w3.training.device import choose_device
 from keras_w3.training.export import export_best
 from keras_w3.training.run import ProgressListener, TrainingRun
+from keras_w3.training.samples import load_samples
 from keras_w3.training.start import open_checkpoint
-from keras_w3.training.validator import Validator
 
 logger = logging.getLogger(__name__)
 
 # Beside the versions and not among them, so that a server does not switch to it.
 LAST_GOOD_FOLDER = "last_good"
+# A fit of M minutes ends within M + 2, and this is loading's part of the 2.
+LOADING_MINUTES = 0.75
 
 
 def fit(
@@ -38,15 +41,20 @@ def fit(
     `val` is a folder to validate on, in place of a part of `data`. `start` is a model to
     fine-tune, or "scratch". `options` are fields of `Settings`, such as `minutes` or `steps`.
     """
-    output = Path(output)
+    started, output = time.monotonic(), Path(output)
     options = {name: value for name, value in options.items() if value is not None}
-    Settings(**options)
+    Settings.from_options(**options)
     check_can_hold_models(output)
     checkpoint, network = open_checkpoint(output, os.fspath(start), resume, options)
     state, path = checkpoint.state, output / CHECKPOINT_FILE
     settings = Settings(**state.settings)
 
-    prepared = prepare_data(Path(data), None if val is None else Path(val), settings.seed)
+    prepared = prepare_data(
+        load_samples(Path(data)),
+        None if val is None else load_samples(Path(val)),
+        settings.seed,
+        rescale=not settings.follows_paper,
+    )
     if state.data_fingerprint not in (None, prepared.fingerprint):
         raise UsageError(
             f"{path}: this fit began on other annotations than those now in {data}."
@@ -58,18 +66,22 @@ def fit(
 
     images = [sample.image for sample in prepared.training]
     labels = [sample.labels for sample in prepared.training]
-    validator = Validator(network, prepared.validation, prepared.scale)
+    dataset = make_dataset(images, labels, settings, first_step=state.step)
+    overrun = (time.monotonic() - started) / 60 - LOADING_MINUTES
+    if settings.minutes and overrun > 0 and state.step == 0:
+        minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)
+        logger.info("Loading took long, which leaves %.1f minutes to train.", minutes)
     output.mkdir(parents=True, exist_ok=True)
-    run = TrainingRun(network, checkpoint, path, device, validator, on_progress)
-    run.train(make_dataset(images, labels, settings, first_step=state.step))
+    run = TrainingRun(network, checkpoint, path, device, prepared, on_progress)
+    run.train(dataset)
 
     if run.diverged:
-        kept = export_best(output / LAST_GOOD_FOLDER, checkpoint, prepared, validator, str(device))
+        kept = export_best(output / LAST_GOOD_FOLDER, network, checkpoint, prepared, str(device))
         raise DivergedError(
             f"The loss turned NaN at step {state.step}. The last good weights are in {kept}."
             " To carry on, add --resume and a lower --learning-rate."
         )
-    version = export_best(output, checkpoint, prepared, validator, str(device))
+    version = export_best(output, network, checkpoint, prepared, str(device))
     path.unlink()
     return version
 

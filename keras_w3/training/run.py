@@ -13,10 +13,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_w3.graph.frozen import freeze
 from keras_w3.network.conversion import with_precision
 from keras_w3.network.loss import attach_losses
+from keras_w3.network.optimiser import ConvolutionMuon
 from keras_w3.settings import DEFAULT_METHOD, DEFAULT_MINUTES, Settings, Validation
 from keras_w3.training.checkpoint import Checkpoint
+from keras_w3.training.data import TrainingData
 from keras_w3.training.device import Device
 from keras_w3.training.tuning import initial_thresholds
 from keras_w3.training.validator import Validator
@@ -29,9 +32,9 @@ ProgressListener = Callable[[float, float], None]
 WARM_UP_SHARE = 0.03
 
 
-def compile_trainer(network: keras.Model) -> keras.Model:
-    trainer = attach_losses(network)
-    optimiser = keras.optimizers.Adam(beta_2=0.99)
+def compile_trainer(network: keras.Model, settings: Settings) -> keras.Model:
+    trainer = attach_losses(network, settings.loss)
+    optimiser = keras.optimizers.Adam() if settings.follows_paper else ConvolutionMuon(beta_2=0.99)
     if network.layers[-1].compute_dtype == "float16":
         optimiser = keras.optimizers.LossScaleOptimizer(optimiser)
     trainer.compile(optimiser, auto_scale_loss=False)
@@ -53,18 +56,18 @@ class TrainingRun(keras.callbacks.Callback):
         checkpoint: Checkpoint,
         path: Path,
         device: Device,
-        validator: Validator,
+        data: TrainingData,
         on_progress: ProgressListener | None,
     ) -> None:
         super().__init__()
         self.checkpoint, self.path = checkpoint, path
-        self.validator, self.on_progress = validator, on_progress
+        self.data, self.on_progress = data, on_progress
         self.state = checkpoint.state
         self.settings = Settings(**self.state.settings)
         self.diverged = self.interrupted = False
         with device.strategy.scope():
             self.network = with_precision(network, device.precision)
-            self.trainer = compile_trainer(self.network)
+            self.trainer = compile_trainer(self.network, self.settings)
         if checkpoint.optimiser:
             self.trainer.optimizer.set_weights(checkpoint.optimiser)
 
@@ -92,8 +95,8 @@ class TrainingRun(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
     def on_train_batch_begin(self, batch: int, logs: dict | None = None) -> None:
-        rate = self.settings.learning_rate * learning_rate_factor(self.progress)
-        self.trainer.optimizer.learning_rate = rate
+        factor = 1 if self.settings.follows_paper else learning_rate_factor(self.progress)
+        self.trainer.optimizer.learning_rate = factor * self.settings.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: dict) -> None:
         # The mean since the last validation, so one bad step shows at once.
@@ -104,8 +107,7 @@ class TrainingRun(keras.callbacks.Callback):
         self.state.seconds += now - self._clock
         self._clock = now
         must_validate = int(self.progress * Validation.rounds) > rounds_before
-        is_overdue = now - self._saved_at > Validation.checkpoint_seconds
-        must_save = must_validate or is_overdue or self.interrupted
+        must_save = must_validate or now > self._save_due or self.interrupted
         self.diverged = not math.isfinite(loss) or (must_save and not self._weights_are_finite())
         if must_save and not self.diverged:
             if must_validate:
@@ -118,8 +120,8 @@ class TrainingRun(keras.callbacks.Callback):
 
     def _validate(self, loss: float) -> None:
         weights = self.network.get_weights()
-        self.validator.predict(weights)
-        pq = self.validator.scores(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD)).pq
+        validator = Validator(freeze(self.network), self.data.validation, self.data.scale)
+        pq = validator.scores(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD)).pq
         state = self.state
         state.history.append({"step": state.step, "seconds": state.seconds, "loss": loss, "pq": pq})
         if pq >= state.best_pq:
@@ -143,8 +145,10 @@ class TrainingRun(keras.callbacks.Callback):
         if not self.state.history:
             self.state.best_step = self.state.step
             self.checkpoint.best_weights = self.checkpoint.weights
+        started = time.monotonic()
         self.checkpoint.write(self.path)
-        self._saved_at = time.monotonic()
+        pause = (time.monotonic() - started) / Validation.max_checkpoint_time_share
+        self._save_due = started + max(pause, Validation.checkpoint_seconds)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import keras
 
 from keras_w3.errors import UsageError
 from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, damaged, find_version, has_versions
-from keras_w3.network.unet import build_unet
+from keras_w3.network.unet import build_classic_unet, build_unet
 from keras_w3.settings import SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
 
@@ -36,9 +36,10 @@ def open_checkpoint(
         )
     if resume:
         logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
-    settings = Settings(**options)
+    settings = Settings.from_options(**options)
     keras.utils.set_random_seed(settings.seed)
-    network = build_unet() if start == SCRATCH else _load_network(start)
+    build = build_classic_unet if settings.follows_paper else build_unet
+    network = build(outputs=3 + settings.depth) if start == SCRATCH else load_network(start)
     state = RunState(asdict(settings), start, data_fingerprint=None)
     weights = network.get_weights()
     return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network
@@ -59,9 +60,10 @@ def _resumed(path: Path, options: dict[str, Any]) -> tuple[Checkpoint, keras.Mod
     return checkpoint, network
 
 
-def _load_network(model: str) -> keras.Model:
+def load_network(model: str | Path) -> keras.Model:
     version = find_version(model)
-    ModelRecord.read(version)
+    if "members" in ModelRecord.read(version).training:
+        raise UsageError(f"{version}: is an ensemble. Give one of the models that it was made of.")
     try:
         return keras.saving.load_model(version / NETWORK_FILE)
     except (OSError, ValueError, KeyError) as error:

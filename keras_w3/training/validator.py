@@ -1,36 +1,30 @@
-"""Scoring weights on the validation data, through the SavedModel's own processing."""
+"""Scoring a network on the validation data, through the SavedModel's own processing."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_w3.graph.frozen import Network
 from keras_w3.graph.maps import predict_maps
 from keras_w3.graph.rules import decode
 from keras_w3.metrics.panoptic import Scores, pool, score
-from keras_w3.network.conversion import with_precision
 from keras_w3.training.samples import Sample
 
 
 class Validator:
-    """`predict` once for a set of weights; then `scores` is cheap for any rule and thresholds."""
+    """Runs the network once; then `scores` is cheap for any rule and thresholds."""
 
-    def __init__(self, network: keras.Model, samples: Sequence[Sample], scale: float) -> None:
-        self.network = with_precision(network, "float32")
+    def __init__(self, network: Network, samples: Sequence[Sample], scale: float) -> None:
         self.samples = samples
         self.scale = tf.constant(scale)
-        self.maps: list[tf.Tensor] = []
-        self._maps_of = tf.function(
-            lambda image: predict_maps(self.network, image, self.scale),
-            input_signature=[tf.TensorSpec(network.input_shape[1:])],
+        maps_of = tf.function(
+            lambda image: predict_maps(network, image, self.scale),
+            input_signature=[tf.TensorSpec([None, None, samples[0].image.shape[-1]])],
             autograph=False,
         )
-
-    def predict(self, weights: list[np.ndarray]) -> None:
-        self.network.set_weights(weights)
-        self.maps = [self._maps_of(sample.image) for sample in self.samples]
+        self.maps = [maps_of(sample.image) for sample in samples]
 
     def labels(self, rule: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
         decoder = _traced_rule(rule, tuple(thresholds))

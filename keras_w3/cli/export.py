@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from keras_w3.cli.terminal import start_tensorflow
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The new model's folder."
+)
+@click.option(
+    "--val", type=click.Path(path_type=Path), help="Tune the thresholds on this annotated folder."
+)
+def export(models: tuple[Path, ...], output: Path, val: Path | None) -> None:
+    """Combine MODELS into one SavedModel, or write a single one anew."""
+    import keras_w3
+
+    start_tensorflow()
+    click.echo(f"Wrote {keras_w3.export(models, output, val=val)}")

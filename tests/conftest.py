@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import keras_w3
+from keras_w3.cli.main import main
+from tools.draw_cells import draw_field, write_fields
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples" / "nuclei"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return keras_w3.load()
+
+
+@pytest.fixture(scope="session")
+def field():
+    """An image with touching cells, and its labels."""
+    return draw_field(np.random.default_rng(1), (150, 170), cells=16)
+
+
+@pytest.fixture(scope="session")
+def training_folder(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(2)
+    write_fields(folder, [draw_field(rng, (160, 160), cells=20) for _ in range(3)])
+    return folder
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run the command in an empty folder. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def real_files():
+    if "KERAS_W3_SHARED" not in os.environ:
+        pytest.skip("KERAS_W3_SHARED is not set")
+    return Path(os.environ["KERAS_W3_SHARED"])

@@ -1,0 +1,191 @@
+import struct
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from grids import grid
+from PIL import Image
+
+from keras_w3 import InputError, evaluate
+from keras_w3.io.atomic import replacing
+from keras_w3.io.masks import read_labels
+from keras_w3.io.pairing import find_images, find_training_pairs, pair_predictions
+from keras_w3.io.pixels import read_image
+from keras_w3.io.results import ResultFolder
+
+PIXELS = np.random.default_rng(0).integers(0, 65535, (40, 50), np.uint16)
+BYTES = (PIXELS >> 8).astype(np.uint8)
+PALETTE = np.random.default_rng(1).integers(0, 256, (3, 256), np.uint16)
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def names(folder, paths):
+    return [path.relative_to(folder).as_posix() for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (PIXELS, {"byteorder": ">"}, PIXELS),
+        (PIXELS, {"compression": "lzw"}, PIXELS),
+        (PIXELS, {"bigtiff": True, "tile": (16, 16)}, PIXELS),
+        (PIXELS[None, None], {}, PIXELS),
+        (PIXELS[:1], {}, PIXELS[:1]),
+        (BYTES, {"photometric": "palette", "colormap": PALETTE * 257}, BYTES),
+        (np.dstack([BYTES] * 4), {"photometric": "rgb"}, np.dstack([BYTES] * 3)),
+        (np.stack([BYTES] * 3), {"photometric": "rgb"}, np.dstack([BYTES] * 3)),
+        (np.dstack([BYTES] * 2), {"photometric": "minisblack", "extrasamples": [2]}, BYTES),
+    ],
+)
+def test_tiff_flavours(tmp_path, stored, options, expected):
+    tifffile.imwrite(tmp_path / "a.TIF", stored, **options)
+    assert np.array_equal(read_image(tmp_path / "a.TIF").pixels, expected)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("pixels", [PIXELS, BYTES])
+def test_png_keeps_all_bits(tmp_path, pixels, channels):
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.dstack([pixels] * channels)))
+    assert (np.atleast_3d(read_image(tmp_path / "a.png").pixels) == pixels[..., None]).all()
+
+
+def test_a_palette_png_gives_its_stored_values(tmp_path):
+    image = Image.fromarray(BYTES)
+    image.putpalette(PALETTE.astype(np.uint8).tobytes())
+    image.save(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png").pixels, BYTES)
+
+
+@pytest.mark.parametrize("axes", ["CYX", "ZYX", "TYX"])
+def test_a_stack_is_refused_and_not_taken_for_colour(tmp_path, axes):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.stack([BYTES] * 3), imagej=True, metadata={"axes": axes})
+    with pytest.raises(InputError, match=f"a.tif: holds {axes}"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
+@pytest.mark.parametrize("share", [0, 0.02, 0.7])
+def test_a_cut_off_file_is_named(tmp_path, name, share):
+    path = tmp_path / name
+    Image.fromarray(BYTES).save(path)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=f"{name}: cannot be read"):
+        read_image(path)
+
+
+def test_a_huge_header_is_refused_unread(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, BYTES, metadata=None)
+    with tifffile.TiffFile(path) as tiff:
+        offsets = [tiff.pages.first.tags[tag].valueoffset for tag in ("ImageWidth", "ImageLength")]
+    data = bytearray(path.read_bytes())
+    for offset in offsets:
+        struct.pack_into("<I", data, offset, 1_000_000)
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="more than 40,000,000 pixels"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "um"}}, 0.25),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 650, "PhysicalSizeXUnit": "nm"}}, 0.65),
+        ({"resolution": (300, 300), "resolutionunit": "inch"}, None),
+        ({"imagej": True}, None),
+    ],
+)
+def test_pixel_size(tmp_path, options, size):
+    tifffile.imwrite(tmp_path / "a.tif", BYTES, **options)
+    assert read_image(tmp_path / "a.tif").pixel_size == pytest.approx(size)
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        (grid("11.2?").astype(np.float32), "11.2?"),
+        (grid("11.2?") * 1_000_000_000, "11.2?"),
+        (np.array([[0, 0, 0], [0, 9, 0], [9, 0, 0]], np.uint8)[grid("11.22")], "11.22"),
+        (grid("11.11").astype(np.uint8) * 255, "11.22"),
+        (grid("11.11").astype(bool), "11.22"),
+        (grid("77.77"), "11.11"),
+    ],
+)
+def test_mask_flavours(tmp_path, stored, expected):
+    tifffile.imwrite(tmp_path / "a.tif", stored)
+    assert np.array_equal(read_labels(tmp_path / "a.tif"), grid(expected))
+
+
+def test_more_cells_than_16_bits_hold_are_written_distinct(tmp_path):
+    labels, results = np.arange(90_000).reshape(300, 300), ResultFolder(tmp_path)
+    results.write_labels(tmp_path / "x.ome.tif", labels)
+    assert np.array_equal(tifffile.imread(tmp_path / "x_w3_masks.tif"), labels)
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    path = tmp_path / "a"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_only_images_are_found(tmp_path):
+    images = ["a.TIF", "day 2/é [1].v2.ome.tiff"]
+    clutter = ["._a.TIF", "Thumbs.db", "notes.txt", "a_masks.png", "masks/a.tif", ".trash/b.tif"]
+    touch(tmp_path, *images, *clutter, "w3_results/a_w3_masks.tif", "w3_results/a_w3_overlay.png")
+    assert names(tmp_path, find_images([tmp_path, tmp_path / "a.TIF"])) == images
+
+
+@pytest.mark.parametrize("twin", ["a.png", "A.ome.tif", "sub/a.tif"])
+def test_images_whose_results_would_collide_are_refused(tmp_path, twin):
+    touch(tmp_path, "a.tif", twin)
+    with pytest.raises(InputError, match="same name"):
+        find_images([tmp_path])
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ["images/x.1.ome.tif", "masks/x.1.png"],
+        ["Images/x.tif", "Masks/x_masks.tif"],
+        ["images/\u00e9.tif", "masks/e\u0301.tif"],
+        ["x.tif", "x_masks.png"],
+        ["x_img.tif", "x_masks.tif"],
+    ],
+)
+def test_training_pairs(tmp_path, pair):
+    touch(tmp_path, *pair, "x_w3_masks.tif")
+    assert [names(tmp_path, found) for found in find_training_pairs(tmp_path)] == [pair]
+
+
+def test_predictions_beside_images_and_annotations_are_told_apart(tmp_path):
+    touch(tmp_path, "x.tif", "x_masks.tif", "x_w3_masks.tif", "x_w3_overlay.png")
+    assert names(tmp_path, pair_predictions(tmp_path, tmp_path)["x"]) == [
+        "x_w3_masks.tif",
+        "x_masks.tif",
+    ]
+
+
+def test_real_files_from_other_programs(real_files):
+    files = real_files / "files"
+    for name, shape, size in [
+        ("qupath_cells.tif", (131, 93, 3), 0.25),
+        ("qupath_cells-gray16.tif", (131, 93), 0.25),
+        ("instanseg_HE_example.tif", (1484, 1380, 3), 0.50008),
+        ("cellprofiler_01_POS002_D.TIF", (1006, 1000), None),
+        ("ijtiff_Rlogo.tif", (76, 100, 3), None),
+        ("labkit_blobs_segmentation.tif", (254, 256), None),
+    ]:
+        picture = read_image(files / name)
+        assert (picture.pixels.shape, picture.pixel_size) == (shape, pytest.approx(size, 1e-3))
+    masks = [files / f"usiigaci_set18_{kind}.png" for kind in ("labeled", "instances_ids")]
+    assert evaluate(*masks)["tp"] == 52

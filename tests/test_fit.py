@@ -1,0 +1,206 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tifffile
+
+import keras_w3
+from keras_w3 import InputError, Settings, make_dataset, normalise
+from keras_w3.errors import DivergedError
+from keras_w3.network.conversion import with_precision
+from keras_w3.network.unet import build_unet
+from keras_w3.training import fitting
+from keras_w3.training.checkpoint import Checkpoint
+from keras_w3.training.run import compile_trainer
+from keras_w3.training.start import load_network, open_checkpoint
+from tools.draw_cells import draw_field, write_fields
+
+SMALL = {"crop_size": 48, "precision": "float32"}
+
+
+@pytest.fixture(scope="module")
+def large_cells():
+    return draw_field(np.random.default_rng(3), (320, 420), cells=26, diameter=44)
+
+
+@pytest.fixture(scope="module")
+def fitted(large_cells, tmp_path_factory):
+    """A version fitted on a single image, whose cells need rescaling."""
+    folder = tmp_path_factory.mktemp("fitted")
+    write_fields(folder, [large_cells])
+    metadata = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
+    tifffile.imwrite(folder / "images" / "nuclei_1.tif", large_cells[0], **metadata)
+    return keras_w3.fit(folder, folder / "model", steps=150, **SMALL)
+
+
+@pytest.fixture
+def exported(monkeypatch):
+    """Skips the export, and collects the checkpoints that reach it."""
+    checkpoints = []
+    monkeypatch.setattr(
+        fitting, "export_best", lambda _, __, state, *rest: checkpoints.append(state)
+    )
+    return checkpoints
+
+
+def equal_arrays(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+def test_fit_learns_from_a_single_image(fitted):
+    image, labels = draw_field(np.random.default_rng(4), (256, 256), cells=10, diameter=44)
+    assert keras_w3.evaluate(keras_w3.load(fitted.parent).segment(image), labels)["pq"] > 0.6
+
+
+def test_the_model_folder_is_a_serving_base_path(fitted):
+    assert [path.name for path in fitted.parent.iterdir()] == ["1"]
+    files = {"saved_model.pb", "network.keras", "model.json", "training.png", "validation.png"}
+    assert files <= {path.name for path in fitted.iterdir()}
+    record = json.loads((fitted / "model.json").read_text())
+    assert record["cell_diameter"] == pytest.approx(44, abs=3)
+    assert record["scale"] == pytest.approx(26 / record["cell_diameter"])
+    assert (record["format_version"], record["pixel_size"]) == (1, 0.5)
+    best = max(row["pq"] for row in record["training"]["history"])
+    assert record["validation"]["watershed"]["pq"] >= best > 0
+
+
+def test_fine_tuning_starts_from_the_model_and_adds_a_version(
+    fitted, training_folder, tmp_path, run
+):
+    shutil.copytree(fitted, tmp_path / "model" / "1")
+    options = ["--steps", 1, "--learning-rate", 1e-12, "--val", training_folder]
+    result = run("fit", training_folder, "-o", "model", "--from", "model", *options)
+    assert result.exit_code == 0
+    assert "Training on the " in result.stderr and "3 to validate on" in result.stderr
+    before, after = (load_network(f"model/{n}").trainable_weights for n in (1, 2))
+    assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
+
+
+def test_scratch_is_seeded_and_ignores_the_output_folder(fitted, tmp_path):
+    def weights(output, seed):
+        return open_checkpoint(output, "scratch", False, {"seed": seed})[0].weights
+
+    assert equal_arrays(weights(fitted.parent, 0), weights(tmp_path, 0))
+    assert not equal_arrays(weights(tmp_path, 0), weights(tmp_path, 1))
+
+
+def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, exported):
+    def press_ctrl_c(progress, seconds_left):
+        if progress == 0.5:
+            signal.raise_signal(signal.SIGINT)
+
+    keras_w3.fit(training_folder, tmp_path / "whole", steps=10, **SMALL)
+    with pytest.raises(KeyboardInterrupt):
+        keras_w3.fit(training_folder, tmp_path / "cut", steps=10, on_progress=press_ctrl_c, **SMALL)
+    for options, cause in [
+        ({}, "Add --resume"),
+        ({"resume": True, "seed": 5}, "began with seed 0"),
+        ({"resume": True, "val": training_folder}, "other annotations"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            keras_w3.fit(training_folder, tmp_path / "cut", **options)
+    keras_w3.fit(training_folder, tmp_path / "cut", resume=True)
+
+    whole, resumed = exported
+    for part in ("weights", "best_weights", "optimiser"):
+        pairs = zip(getattr(whole, part), getattr(resumed, part), strict=True)
+        assert all(np.allclose(a, b, atol=1e-5) for a, b in pairs)
+    for part in ("step", "best_step", "best_pq"):
+        assert getattr(whole.state, part) == getattr(resumed.state, part)
+
+
+def test_a_killed_fit_resumes_and_keeps_its_best_weights(training_folder, tmp_path, exported):
+    path = tmp_path / "checkpoint.npz"
+    command = [sys.executable, "-m", "keras_w3", "fit", training_folder, "-o", tmp_path]
+    with subprocess.Popen([*command, "--steps", "60"]) as process:
+        while process.poll() is None and not (
+            path.exists() and Checkpoint.read(path).state.history
+        ):
+            time.sleep(0.1)
+        process.kill()
+    killed = Checkpoint.read(path)
+    assert 0 < killed.state.step < 60
+    killed.state.best_pq = 2.0
+    killed.write(path)
+
+    keras_w3.fit(training_folder, tmp_path, resume=True, steps=killed.state.step + 1)
+    (resumed,) = exported
+    assert resumed.state.step == resumed.optimiser[0] == killed.state.step + 1
+    assert equal_arrays(resumed.best_weights, killed.best_weights)
+    assert not equal_arrays(resumed.weights, killed.weights)
+
+
+def test_a_nan_loss_stops_and_keeps_good_weights(training_folder, tmp_path, monkeypatch):
+    def turning_nan(*arguments, **options):
+        dataset = make_dataset(*arguments, **options)
+        spoilt = dataset.map(lambda batch: {**batch, "weights": batch["weights"] * np.nan})
+        return dataset.take(4).concatenate(spoilt)
+
+    monkeypatch.setattr(fitting, "make_dataset", turning_nan)
+    with pytest.raises(DivergedError, match=r"step 5.*last_good"):
+        keras_w3.fit(training_folder, tmp_path, steps=15, **SMALL)
+    checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
+    assert checkpoint.state.step == 3 and not (tmp_path / "1").exists()
+    assert equal_arrays(load_network(tmp_path / "last_good").get_weights(), checkpoint.weights)
+    assert all(np.isfinite(weights).all() for weights in checkpoint.weights)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"precision": "mixed_float16"},
+        {"precision": "mixed_bfloat16"},
+        {"precision": "float32", "loss": "lovasz", "depth": False},
+    ],
+)
+def test_training_steps_are_finite(field, options):
+    settings = Settings(crop_size=32, batch_size=2, **options)
+    network = with_precision(build_unet(outputs=3 + settings.depth), settings.precision)
+    before = network.get_weights()[0]
+    trainer = compile_trainer(network, settings)
+    dataset = make_dataset([normalise(field[0])], [field[1]], settings)
+    losses = trainer.fit(dataset, steps_per_epoch=6, shuffle=False, verbose=0).history["loss"]
+    assert network.layers[1].dtype_policy.name == settings.precision
+    assert 0 < losses[0] < 100
+    assert 0 < np.abs(network.get_weights()[0] - before).max() < 1
+    uses_loss_scaling = isinstance(trainer.optimizer, keras.optimizers.LossScaleOptimizer)
+    assert uses_loss_scaling == (settings.precision == "mixed_float16")
+
+
+TWO_DEVICES = """
+import sys, tensorflow as tf
+cpu, = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import keras_w3
+keras_w3.fit(sys.argv[1], sys.argv[2], steps=3, crop_size=32, precision="mixed_float16")
+"""
+
+
+def test_two_devices_train_together(training_folder, tmp_path):
+    command = [sys.executable, "-c", TWO_DEVICES, training_folder, tmp_path]
+    subprocess.run(command, check=True, env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"})
+    training = keras_w3.load(tmp_path).record.training
+    assert (training["device"], training["steps"]) == ("2 CPUs in mixed_float16", 3)
+    assert all(0 < row["loss"] < 100 for row in training["history"])
+
+
+def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, run):
+    assert run("export", fitted, fitted, "-o", "both", "--val", fitted.parent.parent).exit_code == 0
+    member, both = (keras_w3.load(path).predict(large_cells[0]) for path in (fitted, "both"))
+    assert np.abs(both.probabilities - tf.nn.softmax(member.probabilities)).mean() < 2e-3
+    assert keras_w3.evaluate(both.labels, member.labels)["pq"] > 0.8
+    with pytest.raises(InputError, match="is an ensemble"):
+        load_network("both")
+
+
+def test_models_of_different_scales_are_not_combined(fitted, shipped, tmp_path):
+    with pytest.raises(InputError, match="cells of one size"):
+        keras_w3.export([fitted, shipped.path], tmp_path)

@@ -1,0 +1,119 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from grids import grid, label_grids
+from hypothesis import given
+
+from keras_w3 import InputError, evaluate
+from keras_w3.metrics import report
+from keras_w3.metrics.drawing import COLOURS, draw_mistakes
+from keras_w3.metrics.evaluation import summarise
+from keras_w3.metrics.panoptic import score
+
+
+def counts(result):
+    return result["tp"], result["fp"], result["fn"]
+
+
+def test_scores_by_hand():
+    # IoU 1 and 3/4, a pair at exactly 1/2, and a false cell.
+    result = evaluate(grid("55.666..7..8"), grid("11.2222.33.."))
+    assert counts(result) == (2, 2, 1)
+    expected = {"p05": 1 / 2, "rq": 4 / 7, "sq": 7 / 8, "pq": 1 / 2}
+    expected |= {"ap50": 2 / 5, "ap70": 2 / 5, "ap75": 1 / 6, "ap_mean": (2 / 5 + 1 / 6) / 2}
+    assert {name: result[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "truth", "expected", "pq"),
+    [
+        ("....", "....", (0, 0, 0), 1),
+        ("....", ".11.", (0, 0, 1), 0),
+        (".11.", "....", (0, 1, 0), 0),
+        (".22.", ".11.", (1, 0, 0), 1),
+        ("1111", "1122", (0, 1, 2), 0),
+        ("1111", "1???", (1, 0, 0), 1),
+        ("111.", ".???", (0, 0, 0), 1),
+        ("111.", "..??", (0, 1, 0), 0),
+    ],
+)
+def test_empty_single_and_unannotated(predicted, truth, expected, pq):
+    result = evaluate(grid(predicted), grid(truth))
+    assert (counts(result), result["pq"]) == (expected, pq)
+
+
+@given(label_grids((7, 8), unannotated=False), label_grids((7, 8)))
+def test_scores_equal_a_pair_by_pair_count(predicted, truth):
+    known = truth >= 0
+    true_cells = [truth == value for value in np.unique(truth) if value > 0]
+    ious, false = [], 0
+    for cell in (predicted == value for value in np.unique(predicted) if value > 0):
+        overlaps = [(cell & true).sum() / (cell & known | true).sum() for true in true_cells]
+        if max(overlaps, default=0) > 0.5:
+            ious.append(max(overlaps))
+        else:
+            false += (cell & known).sum() >= (cell & ~known).sum()
+    scores = score(predicted, truth)
+    assert sorted(scores.matched_ious) == pytest.approx(sorted(ious))
+    assert (scores.fp, scores.fn) == (false, len(true_cells) - len(ious))
+    assert scores.mistakes.total() - scores.mistakes["spurious"] == scores.fn
+
+
+@given(label_grids())
+def test_the_truth_scores_one(labels):
+    result = evaluate(labels, labels)
+    assert result["pq"] == result["ap_mean"] == 1
+
+
+def test_pooling_counts_cells_not_images():
+    result = evaluate([grid("1.2.3"), grid(".....")], [grid("1.2.3"), grid("1....")])
+    assert result["ap50"] == 3 / 4
+    assert [image["ap50"] for image in result["images"].values()] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("predicted", "truth", "cause"),
+    [
+        (grid("11"), grid("111"), "same field and size"),
+        ([grid("1")], [grid("1")] * 2, "one of each"),
+        (grid("11") / 2, grid("11"), "whole numbers"),
+        (np.ones(3), np.ones(3), "2D"),
+    ],
+)
+def test_bad_arrays_are_refused(predicted, truth, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(predicted, truth)
+
+
+def test_reports_agree_and_keep_names_as_text():
+    result = summarise({"=1+1, b": score(grid("111.2"), grid("11..."))})
+    assert json.loads(report.as_json(result)) == result
+    image, pooled = csv.DictReader(report.as_csv(result).splitlines())
+    assert (image["image"], pooled["image"]) == ("'=1+1, b", "(pooled)")
+    assert float(pooled["pq"]) == pytest.approx(4 / 9, abs=1e-6)
+    assert "0.444" in report.as_table(result).splitlines()[-2]
+
+
+@pytest.mark.parametrize(
+    ("predicted", "truth", "expected"),
+    [
+        ("1111", "1122", {"merged": 2}),
+        ("11111", "11122", {"merged": 1}),
+        ("1122", "1111", {"split": 1}),
+        ("1...", "1111", {"missed": 1}),
+        ("1111", "11..", {"misshapen": 1}),
+        ("11.2", "11..", {"spurious": 1}),
+        ("11.2", "11.?", {}),
+    ],
+)
+def test_kinds_of_mistake(predicted, truth, expected):
+    assert +score(grid(predicted), grid(truth)).mistakes == expected
+
+
+def test_mistakes_are_drawn_in_their_colours():
+    predicted, truth = (grid(row).repeat(3, axis=1) for row in ("1.22...3", "1.23.4.."))
+    picture = draw_mistakes(predicted, truth)[0]
+    kinds = {1: "matched", 7: "merged", 10: "merged", 16: "missed", 22: "spurious"}
+    assert all(tuple(picture[x]) == COLOURS[kind] for x, kind in kinds.items())

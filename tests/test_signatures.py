@@ -1,0 +1,128 @@
+"""The shipped SavedModel, as a server sees it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import tensorflow as tf
+import tifffile
+from conftest import EXAMPLES
+from scipy import ndimage
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from keras_w3 import InputError, evaluate
+from keras_w3.settings import METHODS
+from tools.benchmark_watershed import reference_watershed
+
+
+@pytest.fixture(scope="module")
+def signatures(shipped):
+    return tf.saved_model.load(str(shipped.path)).signatures
+
+
+@pytest.fixture(scope="module")
+def graph(shipped):
+    return SavedModel.FromString((shipped.path / "saved_model.pb").read_bytes()).meta_graphs[0]
+
+
+def batch(*images):
+    return np.stack(images)[..., None].astype(np.float32)
+
+
+def test_every_rule_finds_the_cells_as_python_does(shipped, signatures, field):
+    image, truth = field
+    for method in METHODS:
+        labels = signatures[method](image=batch(image))["labels"].numpy()[0]
+        assert np.array_equal(labels, shipped.segment(image, method))
+        assert labels.dtype == np.int32 and len(np.unique(labels)) == labels.max() + 1
+        assert evaluate(labels, truth)["pq"] > 0.7
+
+
+def test_images_in_a_batch_do_not_affect_each_other(shipped, signatures, field):
+    images = [field[0], np.zeros_like(field[0]), 9.0 * field[0][::-1]]
+    labels = signatures["serving_default"](image=batch(*images))["labels"]
+    assert np.array_equal(labels, [shipped.segment(image) for image in images])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 300), (2, 1), (129, 127)])
+def test_any_size(shipped, field, shape):
+    image = np.tile(field[0], (1, 2))[: shape[0], : shape[1]]
+    assert all(shipped.segment(image, method).shape == shape for method in METHODS)
+
+
+def test_the_diameter_rescales(shipped, signatures, field):
+    image, truth = ndimage.zoom(field[0], 5, order=1), ndimage.zoom(field[1], 5, order=0)
+    labels = shipped.segment(image, diameter=5 * shipped.record.cell_diameter)
+    assert evaluate(labels, truth)["pq"] > 0.75
+    served = signatures["scaled"](image=batch(image), scale=[shipped.record.scale / 5])["labels"]
+    assert np.array_equal(served[0], labels)
+
+
+def test_two_channels_are_refused(shipped, signatures):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="takes 1 channel"):
+        signatures["serving_default"](image=np.ones((1, 9, 9, 2), np.float32))
+    with pytest.raises(InputError, match=r"shape \(2, 9, 9\)"):
+        shipped.segment(np.ones((2, 9, 9)))
+
+
+def test_the_papers_rules_equal_scipy_and_scikit_image(signatures, field):
+    z = signatures["probabilities"](image=batch(field[0], field[0]))["probabilities"].numpy()
+    assert np.allclose(z.sum(axis=-1), 1, atol=1e-5)
+    low, high = [0.8, 0.4], [0.8, 0.95]
+    flooded = signatures["postprocess_watershed"](probabilities=z, tau0=low, tau1=high)["labels"]
+    for labels, arguments in zip(flooded.numpy(), zip(z, low, high, strict=True), strict=True):
+        assert labels.any() and (labels == reference_watershed(*arguments)).mean() >= 0.999
+
+    gammas = {"gamma1": [0.5, 0.9], "gamma2": [0.3, 0.1]}
+    labels = signatures["postprocess_threshold"](probabilities=z, **gammas)["labels"].numpy()[1]
+    touching = z[1, ..., 2] >= 0.1
+    cells = ndimage.label((z[1, ..., 1] >= 0.9) & ~touching)[0]
+    assert touching.any() and labels[touching].all()
+    assert np.array_equal(labels[~touching], cells[~touching])
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("bits", [8, 16])
+def test_png_in_and_out(shipped, signatures, field, bits, channels):
+    # The 16-bit image is so dim that its high byte alone is blank.
+    image = (field[0] // 5).astype(f"uint{bits}")
+    data = imagecodecs.png_encode(np.dstack([image] * channels))
+    reply = signatures["png"](image_bytes=[bytes(data)])["labels_bytes"].numpy()[0]
+    assert np.array_equal(imagecodecs.png_decode(reply), shipped.segment(image))
+
+
+def test_the_graph_suits_tf_serving(graph):
+    functions = graph.graph_def.library.function
+    nodes = [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
+    assert not {node.op for node in nodes if "PyFunc" in node.op or "Xla" in node.op}
+    assert not any(each.attr["_XlaMustCompile"].b for each in [*nodes, *functions])
+    for name, signature in graph.signature_def.items():
+        if not name.startswith("__"):
+            for tensor in [*signature.inputs.values(), *signature.outputs.values()]:
+                assert tensor.tensor_shape.dim[0].size == -1
+                assert tf.as_dtype(tensor.dtype) in (tf.float32, tf.int32, tf.string)
+
+
+def test_tf_servings_tensorflow_gives_the_commands_labels(shipped, graph, run, tmp_path):
+    if "KERAS_W3_SERVING_TF" not in os.environ:
+        pytest.skip("KERAS_W3_SERVING_TF is not set: see docs/development.md")
+    library, program = Path(os.environ["KERAS_W3_SERVING_TF"], "tensorflow"), tmp_path / "program"
+    links = ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2", f"-Wl,-rpath,{library}"]
+    source = Path(__file__).with_name("run_signature.c")
+    flags = [f"-I{library}/include", f"-L{library}", *links]
+    subprocess.run(["cc", source, "-o", program, *flags], check=True)
+
+    path = EXAMPLES / "images" / "nuclei_2.tif"
+    assert run("segment", path).exit_code == 0
+    expected = tifffile.imread("w3_results/nuclei_2_w3_masks.tif")
+    images, signature = batch(tifffile.imread(path)), graph.signature_def["serving_default"]
+    tensors = [signature.inputs["image"].name, signature.outputs["labels"].name]
+    command = [program, shipped.path, *tensors, *map(str, images.shape)]
+    result = subprocess.run(command, input=images.tobytes(), capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    assert "2.20.0" in result.stderr.decode().splitlines()
+    assert expected.max() > 50
+    assert np.array_equal(np.frombuffer(result.stdout, np.int32).reshape(expected.shape), expected)

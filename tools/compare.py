@@ -1,0 +1,151 @@
+"""Train keras-w3, StarDist and Cellpose 3 from scratch for the same time, and score them alike."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import keras_w3
+from keras_w3.io.masks import read_labels
+from keras_w3.io.model_folder import ModelRecord, find_version
+from keras_w3.io.pairing import find_training_pairs
+from keras_w3.io.pixels import read_image
+from tools.peers.job import Job, read_answer
+from tools.records import ROOT, markdown_table, publish, remembered
+
+REQUIREMENTS = {
+    "stardist": ["stardist==0.9.2", "tensorflow"],
+    "cellpose": ["cellpose==3.1.1.3", "torch==2.13.0"],
+}
+UPPER_PERCENTILE = {"stardist": 99.8, "cellpose": 99.0}
+TOOLS = ("keras-w3", *REQUIREMENTS)
+COLUMNS = ("ap50", "ap50_by_image", "pq", "merged", "split", "missed", "spurious")
+
+
+def run_keras_w3(data: Path, minutes: float, seed: int, work: Path) -> dict[str, Any]:
+    shutil.rmtree(work, ignore_errors=True)
+    command, model, labels = [sys.executable, "-m", "keras_w3"], work / "model", work / "labels"
+    options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch"]
+    started = time.monotonic()
+    subprocess.run([*command, "fit", str(data / "train"), "-o", str(model), *options], check=True)
+    fit_seconds = time.monotonic() - started
+    segment = ["segment", str(data / "test"), "-m", str(model), "-o", str(labels), "--save", "none"]
+    subprocess.run([*command, *segment], check=True)
+    training = ModelRecord.read(find_version(model)).training
+    return {
+        "version": keras_w3.__version__,
+        "precision": training["device"].split()[-1],
+        "steps": training["steps"],
+        "fit_seconds": fit_seconds,
+        "scores": keras_w3.evaluate(labels, data / "test"),
+    }
+
+
+def run_peer(tool: str, data: Path, minutes: float, seed: int, results: Path) -> dict[str, Any]:
+    python = peer_python(tool, results / "environments" / tool)
+    with tempfile.TemporaryDirectory() as folder:
+        peer_job(data, minutes, seed, UPPER_PERCENTILE[tool]).write(Path(folder))
+        subprocess.run([python, "-m", f"tools.peers.run_{tool}", folder], cwd=ROOT, check=True)
+        predictions, details = read_answer(Path(folder))
+    truths = [read_labels(mask) for _, mask in find_training_pairs(data / "test")]
+    return {**details, "scores": keras_w3.evaluate(predictions, truths)}
+
+
+def peer_python(tool: str, environment: Path) -> Path:
+    python = environment.absolute() / ("Scripts" if os.name == "nt" else "bin") / "python"
+    if not environment.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[tool]], check=True)
+    return python
+
+
+def peer_job(data: Path, minutes: float, seed: int, upper_percentile: float) -> Job:
+    """The split and the rescaling that `fit` would use, with the peer's own normalisation."""
+    from keras_w3.training.data import prepare_data
+    from keras_w3.training.samples import Sample
+
+    def samples(folder: Path) -> list[Sample]:
+        loaded = []
+        for image_path, mask_path in find_training_pairs(folder):
+            grey = np.atleast_3d(read_image(image_path).pixels).mean(axis=-1, keepdims=True)
+            low, high = np.percentile(grey, [1, upper_percentile])
+            image = ((grey - low) / (high - low or 1)).astype(np.float32)
+            loaded.append(Sample(image_path.stem, image, read_labels(mask_path)))
+        return loaded
+
+    prepared = prepare_data(samples(data / "train"), None, seed)
+    validation = [sample.rescaled(prepared.scale) for sample in prepared.validation]
+    return Job(
+        minutes,
+        seed,
+        prepared.scale,
+        training_images=[sample.image[..., 0] for sample in prepared.training],
+        training_labels=[sample.labels for sample in prepared.training],
+        validation_images=[sample.image[..., 0] for sample in validation],
+        validation_labels=[sample.labels for sample in validation],
+        test_images=[sample.image[..., 0] for sample in samples(data / "test")],
+    )
+
+
+def tabulate(runs: list[dict[str, Any]]) -> str:
+    """One row for each set, time and tool, with the mean over its seeds."""
+    groups = defaultdict(list)
+    for run in runs:
+        by_image = np.mean([image["ap50"] for image in run["scores"]["images"].values()])
+        flattened = {**run, **run["scores"], "ap50_by_image": by_image}
+        groups[run["set"], run["minutes"], TOOLS.index(run["tool"])].append(flattened)
+    rows = []
+    for (name, minutes, _), group in sorted(groups.items()):
+        mean = {key: float(np.mean([run[key] for run in group])) for key in ("steps", *COLUMNS)}
+        first, seeds = group[0], ", ".join(str(run["seed"]) for run in group)
+        about = [name, f"{minutes:g}", f"{first['tool']} {first['version']}", first["precision"]]
+        figures = [
+            mean[key] if key.startswith(("ap", "pq")) else round(mean[key]) for key in COLUMNS
+        ]
+        rows.append([*about, seeds, round(mean["steps"]), *figures])
+    header = ["Set", "Minutes", "Tool", "Format", "Seeds", "Steps", "AP50", "AP50 by image", "PQ"]
+    table = markdown_table([*header, *(key.title() for key in COLUMNS[3:])], rows)
+    return f"{table}\n\nMeasured on {' and '.join(sorted({run['hardware'] for run in runs}))}."
+
+
+@click.command()
+@click.argument("sets", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--minutes", default=5.0)
+@click.option("--seed", "seeds", multiple=True, type=int, default=[0])
+@click.option("--tool", "tools", multiple=True, type=click.Choice(TOOLS), default=TOOLS)
+@click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
+@click.option("--docs", is_flag=True, help="Write the table into docs/benchmarks.md.")
+def main(
+    sets: list[Path], minutes: float, seeds: list[int], tools: list[str], results: Path, docs: bool
+) -> None:
+    """Each of SETS has train/ and test/. The table covers every run kept in --results."""
+
+    def measure(data: Path, tool: str, seed: int, work: Path) -> dict[str, Any]:
+        about = {"set": data.resolve().name, "minutes": minutes, "tool": tool, "seed": seed}
+        if tool == "keras-w3":
+            return about | run_keras_w3(data, minutes, seed, work)
+        return about | run_peer(tool, data, minutes, seed, results)
+
+    for data, tool, seed in product(sets, tools, seeds):
+        name = f"{data.resolve().name}_{minutes:g}_{tool}_{seed}"
+        work = results / "compare" / name
+        remembered(work.with_name(f"{name}.json"), partial(measure, data, tool, seed, work))
+    table = tabulate([json.loads(p.read_text()) for p in sorted(results.glob("compare/*.json"))])
+    print(table)
+    if docs:
+        publish("compare", table)
+
+
+if __name__ == "__main__":
+    main()
