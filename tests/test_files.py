@@ -186,6 +186,6 @@ def test_real_files_from_other_programs(real_files):
         ("labkit_blobs_segmentation.tif", (254, 256), None),
     ]:
         picture = read_image(files / name)
-        assert (picture.pixels.shape, picture.pixel_size) == (shape, pytest.approx(size, 1e-3))
+        assert (picture.pixels.shape, picture.pixel_size) == (shape, pytest.approx(size, abs=1e-4))
     masks = [files / f"usiigaci_set18_{kind}.png" for kind in ("labeled", "instances_ids")]
     assert evaluate(*masks)["tp"] == 52

@@ -50,16 +50,44 @@ def test_drop_small_renumbers():
     assert (drop_small(grid("11.2.555"), 2.0).numpy() == grid("11...222")).all()
 
 
-@given(shapes, seeds)
-def test_flooding_equals_scikit_image_where_heights_differ(shape, seed):
-    rng = np.random.default_rng(seed)
+def random_relief(rng, shape):
+    """Heights that all differ, and a mask."""
     height = rng.permutation(np.linspace(-1, 1, np.prod(shape), dtype=np.float32)).reshape(shape)
-    mask = rng.random(shape) < 0.85
+    return height, rng.random(shape) < 0.85
+
+
+def slow_flood(height, markers, mask):
+    """Kruskal's algorithm, never joining two markers."""
+    region = np.where(markers > 0, markers, -1 - np.arange(mask.size).reshape(mask.shape))
+    inside = set(zip(*np.nonzero(mask), strict=True))
+    edges = [((y, x), q) for y, x in inside for q in [(y + 1, x), (y, x + 1)] if q in inside]
+    for edge in sorted(edges, key=lambda edge: sorted((height[p] for p in edge), reverse=True)):
+        low, high = sorted(region[p] for p in edge)
+        if low < 0:
+            region[region == low] = high
+    return np.maximum(region, 0)
+
+
+@given(shapes, seeds)
+def test_flooding_is_the_minimum_spanning_forest(shape, seed):
+    rng = np.random.default_rng(seed)
+    height, mask = random_relief(rng, shape)
     markers = ndimage.label(mask & (rng.random(shape) < 0.1))[0]
-    expected = watershed(height, markers, mask=mask)
     flooded = flood(height, markers, mask).numpy()
-    assert (np.where(flooded > markers.max(), 0, flooded) == expected).all()
+    assert (
+        np.where(flooded > markers.max(), 0, flooded) == slow_flood(height, markers, mask)
+    ).all()
     assert ((flooded > 0) == mask).all()
+
+
+@given(shapes, seeds)
+def test_flooding_equals_scikit_image_when_every_pit_is_marked(shape, seed):
+    height, _ = random_relief(np.random.default_rng(seed), shape)
+    cross = ndimage.generate_binary_structure(2, 1)
+    markers = ndimage.label(height == ndimage.minimum_filter(height, footprint=cross))[0]
+    assert (
+        flood(height, markers, np.ones(shape, bool)).numpy() == watershed(height, markers)
+    ).all()
 
 
 def test_flooding_reaches_the_end_of_a_flat_winding_cell():

@@ -78,6 +78,13 @@ def test_a_clump_of_hot_pixels_does_not_dim_the_cells(field):
     assert np.allclose(normalise(spoilt)[50:], normalise(field[0])[50:], rtol=0.15, atol=0.02)
 
 
+def test_bright_debris_in_a_crowded_field_changes_no_cell(shipped):
+    image = draw_field(np.random.default_rng(5), (256, 256), cells=70)[0]
+    spoilt = image.copy()
+    spoilt[:12, :12] = 30_000
+    assert_same_cells(shipped.segment(spoilt)[60:], shipped.segment(image)[60:], pq=0.93)
+
+
 def test_noise_free_and_wall_to_wall_cells_are_not_blank(rng):
     discs = 255 * (draw_field(rng, (128, 128), cells=5)[1] > 0)
     assert normalise(discs).max() == pytest.approx(1)

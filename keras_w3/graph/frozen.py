@@ -25,6 +25,8 @@ def freeze(network: keras.Model) -> Network:
     missing_outputs = 4 - network.output_shape[-1]
 
     def logits_of(images: tf.Tensor) -> tf.Tensor:
+        # Unless it knows the channel count, Keras compiles with XLA, which TF Serving lacks.
+        images = tf.ensure_shape(images, network.input_shape)
         logits, _ = folded.stateless_call(list(map(tf.constant, weights)), [], images)
         if missing_outputs:
             return tf.pad(logits, [[0, 0]] * 3 + [[0, 1]], constant_values=_FULL_DEPTH)

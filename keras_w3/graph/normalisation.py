@@ -13,8 +13,12 @@ SURROUNDINGS_IN_BLOCKS = 7
 NOISE_TILE = 16
 # Noise does not reach this many deviations in even the largest image.
 STANDOUT_DEVIATIONS = 7.0
-# Detail this much stronger than pixel noise explains is structure, though nothing stands out.
-CROWDED_DETAIL_PER_NOISE = 2.0
+# A field's usual detail, as a multiple of what its pixel noise explains.
+BLANK_DETAIL_PER_NOISE = 2.0
+FULL_DETAIL_PER_NOISE = 12.0
+MAX_DEBRIS_DIMMING = 2.0
+# A clump of hot pixels can reach into this many blocks.
+CLUMP_BLOCKS = 4
 MIN_CONTRAST_PER_NOISE = 10.0
 HOT_PIXEL_CONTRASTS = 2.0
 LIMIT = 8.0
@@ -50,30 +54,34 @@ def apply_statistics(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
 def _channel_statistics(plane: tf.Tensor) -> tf.Tensor:
     sample = flat(plane[::BLOCK, ::BLOCK])
     rough_offset = _quantile(select(tf.math.is_finite(sample), sample)[0], 0.5)
-    centred = tf.where(tf.math.is_finite(plane), plane - rough_offset, 0.0)[None]
-    despeckled = _local_median(centred)
-    blocks = _average(despeckled, BLOCK, BLOCK)
+    centred = tf.where(tf.math.is_finite(plane), plane - rough_offset, 0.0)
+    despeckled = _local_median(centred[None])[0]
+    blocks = _block_means(despeckled, BLOCK)
     offset = _quantile(flat(blocks), 0.5)
     deviation = tf.abs(flat(blocks) - offset)
 
     # Squared in units of the image's own range, or very large or small values would overflow.
     unit = tf.reduce_max(deviation)
     speckle = tf.square(tf.math.divide_no_nan(centred - despeckled, unit))
-    noise = unit * tf.sqrt(_quantile(flat(_average(speckle, NOISE_TILE, NOISE_TILE)), 0.5))
+    noise = unit * tf.sqrt(_quantile(flat(_block_means(speckle, NOISE_TILE)), 0.5))
 
     # Uneven lighting has no detail, so it cannot stand out.
-    detail = tf.abs(flat(blocks - _average(blocks, SURROUNDINGS_IN_BLOCKS, 1)))
+    detail = tf.abs(flat(blocks - _local_mean(blocks, SURROUNDINGS_IN_BLOCKS)))
     usual_detail = 1.4826 * _quantile(detail, 0.5)
     block_noise = noise / BLOCK
     stands_out = detail > STANDOUT_DEVIATIONS * tf.maximum(usual_detail, block_noise)
-    is_crowded = usual_detail > CROWDED_DETAIL_PER_NOISE * block_noise
 
-    standout_deviation, standout_detail = select(stands_out, deviation, detail)
-    sparse_contrast = _weighted_quantile(standout_deviation, tf.sqrt(standout_detail), 0.9)
+    crowded_contrast = _quantile(deviation, 0.99)
+    sparse_contrast = _standout_contrast(*select(stands_out, deviation, detail))
+    # In a field full of cells, all that stands out is debris.
+    is_full = usual_detail > FULL_DETAIL_PER_NOISE * block_noise
+    ceiling = tf.where(is_full, MAX_DEBRIS_DIMMING * crowded_contrast, sparse_contrast)
     contrast = tf.reduce_max(
-        [sparse_contrast, _quantile(deviation, 0.99), MIN_CONTRAST_PER_NOISE * noise]
+        [crowded_contrast, tf.minimum(sparse_contrast, ceiling), MIN_CONTRAST_PER_NOISE * noise]
     )
-    has_structure = is_crowded | tf.reduce_any(stands_out)
+    has_structure = tf.reduce_any(stands_out) | (
+        usual_detail > BLANK_DETAIL_PER_NOISE * block_noise
+    )
     return tf.stack([rough_offset + offset, tf.where(has_structure, contrast, 0.0)])
 
 
@@ -95,8 +103,25 @@ def _local_median(planes: tf.Tensor) -> tf.Tensor:
     return middle(tall[:, :-2], tall[:, 1:-1], tall[:, 2:])
 
 
-def _average(planes: tf.Tensor, window: int, stride: int) -> tf.Tensor:
-    return tf.nn.avg_pool2d(planes[..., None], window, stride, "SAME")[..., 0]
+# Average pooling would do for these two, but is several times slower on one channel.
+def _block_means(plane: tf.Tensor, side: int) -> tf.Tensor:
+    """Leftover rows and columns join the last block, since a small one would be noisy."""
+    for _ in range(2):
+        rows = tf.shape(plane)[0]
+        count = tf.maximum(rows // side, 1)
+        block = tf.minimum(tf.range(rows) // side, count - 1)
+        plane = tf.transpose(tf.math.unsorted_segment_mean(plane, block, count))
+    return plane
+
+
+def _local_mean(plane: tf.Tensor, side: int) -> tf.Tensor:
+    """The mean of each window of odd `side`, with the edge repeated."""
+    for _ in range(2):
+        rows = tf.shape(plane)[0]
+        window = tf.range(-(side // 2), side // 2 + 1)[:, None] + tf.range(rows)
+        stack = tf.gather(plane, tf.clip_by_value(window, 0, rows - 1))
+        plane = tf.transpose(tf.reduce_mean(stack, axis=0))
+    return plane
 
 
 def _quantile(values: tf.Tensor, share: float) -> tf.Tensor:
@@ -106,9 +131,10 @@ def _quantile(values: tf.Tensor, share: float) -> tf.Tensor:
     return tf.raw_ops.NthElement(input=values, n=tf.cast(rank, tf.int32))
 
 
-def _weighted_quantile(values: tf.Tensor, weights: tf.Tensor, share: float) -> tf.Tensor:
-    """The quantile of values that are not negative, or 0 if there are none."""
-    descending, order = tf.math.top_k(values, tf.size(values))
-    weight_above = tf.cumsum(tf.gather(weights, order))
-    is_below = weight_above >= (1 - share) * tf.reduce_sum(weights)
+def _standout_contrast(deviation: tf.Tensor, detail: tf.Tensor) -> tf.Tensor:
+    """The 90th percentile of `deviation`, weighted towards clear detail, or 0 if there is none."""
+    descending, order = tf.math.top_k(deviation, tf.size(deviation))
+    weights = tf.sqrt(tf.gather(detail, order))
+    is_below = tf.cumsum(weights) >= 0.1 * tf.reduce_sum(weights)
+    is_below &= tf.range(tf.size(deviation)) >= CLUMP_BLOCKS
     return tf.maximum(tf.reduce_max(tf.where(is_below, descending, 0.0)), 0.0)
