@@ -92,7 +92,8 @@ class Augmentation:
     gain_factor: float = 1.5
     offset: float = 0.05
     noisy_share: float = 0.1
-    noise: float = 0.1
+    noise: float = 0.15
+    noise_grain: float = 2.0
 
 
 _PAPER_SETTINGS: dict[str, Any] = {

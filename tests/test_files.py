@@ -9,7 +9,7 @@ from PIL import Image
 
 from keras_w3 import InputError, evaluate
 from keras_w3.io.atomic import replacing
-from keras_w3.io.masks import read_labels
+from keras_w3.io.masks import read_labels, require_one_value_per_cell
 from keras_w3.io.pairing import find_images, find_training_pairs, pair_predictions
 from keras_w3.io.pixels import read_image
 from keras_w3.io.results import ResultFolder
@@ -115,7 +115,8 @@ def test_pixel_size(tmp_path, options, size):
         (np.array([[0, 0, 0], [0, 9, 0], [9, 0, 0]], np.uint8)[grid("11.22")], "11.22"),
         (grid("11.11").astype(np.uint8) * 255, "11.22"),
         (grid("11.11").astype(bool), "11.22"),
-        (grid("77.77"), "11.11"),
+        (grid("77.77"), "11.22"),
+        (np.array([[255] * 3, [0, 9, 0], [9, 0, 0]], np.uint8)[grid("11.22")], "11.22"),
     ],
 )
 def test_mask_flavours(tmp_path, stored, expected):
@@ -139,8 +140,16 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
 
 
 def test_only_images_are_found(tmp_path):
-    images = ["a.TIF", "day 2/é [1].v2.ome.tiff"]
-    clutter = ["._a.TIF", "Thumbs.db", "notes.txt", "a_masks.png", "masks/a.tif", ".trash/b.tif"]
+    images = ["Cell_Mask.tif", "a.TIF", "day 2/é [1].v2.ome.tiff"]
+    clutter = [
+        "._a.TIF",
+        "Thumbs.db",
+        "notes.txt",
+        "a_masks.png",
+        "a_mask.png",
+        "masks/a.tif",
+        ".trash/b.tif",
+    ]
     touch(tmp_path, *images, *clutter, "w3_results/a_w3_masks.tif", "w3_results/a_w3_overlay.png")
     assert names(tmp_path, find_images([tmp_path, tmp_path / "a.TIF"])) == images
 
@@ -158,7 +167,9 @@ def test_images_whose_results_would_collide_are_refused(tmp_path, twin):
         ["images/x.1.ome.tif", "masks/x.1.png"],
         ["Images/x.tif", "Masks/x_masks.tif"],
         ["images/\u00e9.tif", "masks/e\u0301.tif"],
+        ["images/day 2/x.tif", "masks/day 2/x.tif"],
         ["x.tif", "x_masks.png"],
+        ["x.tif", "x_mask.png"],
         ["x_img.tif", "x_masks.tif"],
     ],
 )
@@ -173,6 +184,32 @@ def test_predictions_beside_images_and_annotations_are_told_apart(tmp_path):
         "x_w3_masks.tif",
         "x_masks.tif",
     ]
+
+
+def test_predictions_win_over_a_masks_folder_beside_them(tmp_path):
+    touch(tmp_path, "x_w3_masks.tif", "masks/x.tif")
+    pair = pair_predictions(tmp_path, tmp_path / "masks")["x"]
+    assert names(tmp_path, pair) == ["x_w3_masks.tif", "masks/x.tif"]
+
+
+def test_linked_folders_are_followed(tmp_path):
+    touch(tmp_path, "in/a.tif", "elsewhere/b.tif")
+    (tmp_path / "in/link").symlink_to(tmp_path / "elsewhere")
+    assert names(tmp_path, find_images([tmp_path / "in"])) == ["in/a.tif", "in/link/b.tif"]
+
+
+def test_a_class_map_is_not_taken_for_cells(tmp_path):
+    require_one_value_per_cell(grid("111.1.22?33"), tmp_path)
+    with pytest.raises(InputError, match="scattered"):
+        require_one_value_per_cell(grid("212121212 111111111"), tmp_path)
+
+
+def test_new_labels_keep_the_pixel_size_and_leave_no_stale_overlay(tmp_path):
+    touch(tmp_path, "x_w3_overlay.png")
+    ResultFolder(tmp_path).write_labels(tmp_path / "x.tif", grid("1.2"), pixel_size=0.25)
+    (path,) = tmp_path.iterdir()
+    with tifffile.TiffFile(path) as tiff:
+        assert tiff.pages.first.get_resolution(tifffile.RESUNIT.MICROMETER) == (4, 4)
 
 
 def test_real_files_from_other_programs(real_files):

@@ -102,6 +102,7 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
         keras_w3.fit(training_folder, tmp_path / "cut", steps=10, on_progress=press_ctrl_c, **SMALL)
     for options, cause in [
         ({}, "Add --resume"),
+        ({"resume": True, "start": "other"}, "began from scratch"),
         ({"resume": True, "seed": 5}, "began with seed 0"),
         ({"resume": True, "val": training_folder}, "other annotations"),
     ]:

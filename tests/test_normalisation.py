@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
+from skimage.segmentation import find_boundaries
 
 from keras_w3 import evaluate, normalise
 from tools.draw_cells import BACKGROUND_PHOTONS, CAMERA_OFFSET, draw_field
@@ -18,6 +20,8 @@ BLANKS = {
     "rare photons": lambda rng: rng.poisson(0.05, SHAPE),
     "vignetted": lambda rng: rng.poisson(200 + 100 * RAMP),
     "banded": lambda rng: rng.normal(100, 4, SHAPE) + rng.normal(0, 2, (SHAPE[0], 1)),
+    "blurred": lambda rng: ndimage.gaussian_filter(rng.normal(100, 5, SHAPE), 1),
+    "enlarged": lambda rng: rng.normal(100, 5, SHAPE).repeat(2, 0).repeat(2, 1),
     "hot pixels": lambda rng: np.where(rng.random(SHAPE) < 2e-4, 65535, rng.poisson(100, SHAPE)),
 }
 
@@ -72,10 +76,19 @@ def test_bad_pixels_change_no_cell(shipped, field, rng, value):
     assert_same_cells(shipped.segment(spoilt), shipped.segment(field[0]), pq=0.98)
 
 
-def test_a_clump_of_hot_pixels_does_not_dim_the_cells(field):
-    spoilt = field[0].copy()
-    spoilt[40:42, 40:42] = 65535
-    assert np.allclose(normalise(spoilt)[50:], normalise(field[0])[50:], rtol=0.15, atol=0.02)
+def test_clumps_of_hot_pixels_change_no_cell(shipped, rng):
+    image = draw_field(rng, (256, 256), cells=4)[0]
+    spoilt = image.copy()
+    for top, left in [(0, 0), (254, 100), *rng.integers(0, 254, (6, 2))]:
+        spoilt[top : top + 2, left : left + 2] = 65535
+    assert_same_cells(shipped.segment(spoilt), shipped.segment(image), pq=0.97)
+
+
+@pytest.mark.parametrize("width", [1, 4, 32])
+def test_zero_padding_beside_a_camera_offset_changes_no_cell(shipped, field, width):
+    image = field[0] + 5000
+    padded = shipped.segment(np.pad(image, (0, width)))
+    assert_same_cells(padded, np.pad(shipped.segment(image), (0, width)), pq=0.96)
 
 
 def test_bright_debris_in_a_crowded_field_changes_no_cell(shipped):
@@ -90,6 +103,13 @@ def test_noise_free_and_wall_to_wall_cells_are_not_blank(rng):
     assert normalise(discs).max() == pytest.approx(1)
     waves = np.sin(np.arange(200) / 3)
     assert normalise(np.outer(waves, waves) + rng.normal(0, 0.05, (200, 200))).std() > 0.3
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.3])
+def test_a_sheet_of_small_cells_with_thin_walls_is_not_blank(rng, noise):
+    nearest = ndimage.distance_transform_edt(rng.random((200, 200)) > 0.01, return_indices=True)[1]
+    walls = find_boundaries(nearest[0] * 200 + nearest[1])
+    assert normalise(100 - walls + rng.normal(0, noise, walls.shape)).std() > 0.05
 
 
 def test_dark_cells_on_a_bright_field_mirror_bright_ones(field):

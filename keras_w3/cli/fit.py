@@ -35,7 +35,6 @@ INTERRUPTED = 130
 @click.option(
     "--from",
     "start",
-    default=SCRATCH,
     metavar=f"MODEL|{SCRATCH}",
     help=f"Fine-tune MODEL, or start from random weights.  [default: {SCRATCH}]",
 )
@@ -51,7 +50,7 @@ INTERRUPTED = 130
 @click.option("--sigma", type=float, help="Weight map: reach of a contour inwards, in pixels.")
 @click.option("--k", type=int, help=f"Cells within k pixels touch.  [default: {Settings.k}]")
 def fit(
-    data: Path, output: Path, val: Path | None, start: str, resume: bool, **options: Any
+    data: Path, output: Path, val: Path | None, start: str | None, resume: bool, **options: Any
 ) -> None:
     """Train a model on annotated images.
 
@@ -70,7 +69,7 @@ def fit(
     for folder in filter(None, (data, val)):
         find_training_pairs(folder)
     check_can_hold_models(output)
-    if start != SCRATCH:
+    if start not in (None, SCRATCH):
         find_version(start)
     if resume and (output / CHECKPOINT_FILE).exists():
         settings = Settings(**Checkpoint.read(output / CHECKPOINT_FILE).state.settings)
@@ -89,7 +88,8 @@ def fit(
                 data, output, val=val, start=start, resume=resume, on_progress=show, **options
             )
         except KeyboardInterrupt:
-            bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
+            if (output / CHECKPOINT_FILE).exists():
+                bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
             sys.exit(INTERRUPTED)
     scores = ModelRecord.read(version).validation[DEFAULT_METHOD]
     click.echo(f"Wrote {version}: validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}")

@@ -14,10 +14,12 @@ NOISE_TILE = 16
 # Noise does not reach this many deviations in even the largest image.
 STANDOUT_DEVIATIONS = 7.0
 # A field's usual detail, as a multiple of what its pixel noise explains.
-BLANK_DETAIL_PER_NOISE = 2.0
-FULL_DETAIL_PER_NOISE = 12.0
+BLANK_DETAIL_PER_NOISE = 1.5
+FULL_DETAIL_PER_NOISE = 8.0
+# Squared differences three pixels apart against one apart: 1 for camera noise.
+BLANK_FAR_PER_NEAR = 1.1
 MAX_DEBRIS_DIMMING = 2.0
-# A clump of hot pixels can reach into this many blocks.
+# A speck that is too large for the median can reach into this many blocks.
 CLUMP_BLOCKS = 4
 MIN_CONTRAST_PER_NOISE = 10.0
 HOT_PIXEL_CONTRASTS = 2.0
@@ -34,27 +36,29 @@ def normalise(image: np.ndarray) -> np.ndarray:
 
 @tf.function(input_signature=[_IMAGE], autograph=False)
 def measure_statistics(image: tf.Tensor) -> tf.Tensor:
-    """Return [C, 2]: offset and contrast of each channel of [H, W, C]. Blank is contrast 0."""
+    """Return [C, 3] for [H, W, C]: offset, contrast (0 if blank), and 1 if zeros are padding."""
     return tf.map_fn(_channel_statistics, tf.transpose(image, [2, 0, 1]))
 
 
-@tf.function(input_signature=[_IMAGE, tf.TensorSpec([None, 2])], autograph=False)
+@tf.function(input_signature=[_IMAGE, tf.TensorSpec([None, 3])], autograph=False)
 def apply_statistics(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
-    """Normalise [H, W, C], and mend hot and non-finite pixels from their neighbours."""
+    """Normalise [H, W, C], and mend hot and missing pixels from their neighbours."""
     planes = tf.transpose(image, [2, 0, 1])
-    offset, contrast = statistics[:, 0, None, None], statistics[:, 1, None, None]
-    finite = tf.math.is_finite(planes)
-    scaled = tf.math.divide_no_nan(tf.where(finite, planes, offset) - offset, contrast)
+    offset, contrast, is_padded = tf.unstack(statistics[:, None, None], 3, axis=-1)
+    measured = _is_measured(planes, is_padded > 0)
+    scaled = tf.math.divide_no_nan(tf.where(measured, planes, offset) - offset, contrast)
     typical = _local_median(scaled)
-    trusted = finite & (tf.abs(scaled - typical) <= HOT_PIXEL_CONTRASTS)
+    trusted = measured & (tf.abs(scaled - typical) <= HOT_PIXEL_CONTRASTS)
     mended = tf.clip_by_value(tf.where(trusted, scaled, typical), -LIMIT, LIMIT)
     return tf.transpose(mended, [1, 2, 0])
 
 
 def _channel_statistics(plane: tf.Tensor) -> tf.Tensor:
     sample = flat(plane[::BLOCK, ::BLOCK])
-    rough_offset = _quantile(select(tf.math.is_finite(sample), sample)[0], 0.5)
-    centred = tf.where(tf.math.is_finite(plane), plane - rough_offset, 0.0)
+    (sample,) = select(tf.math.is_finite(sample), sample)
+    rough_offset = _quantile(sample, 0.5)
+    is_padded = _zeros_are_padding(plane, sample, rough_offset)
+    centred = tf.where(_is_measured(plane, is_padded), plane - rough_offset, 0.0)
     despeckled = _local_median(centred[None])[0]
     blocks = _block_means(despeckled, BLOCK)
     offset = _quantile(flat(blocks), 0.5)
@@ -79,28 +83,57 @@ def _channel_statistics(plane: tf.Tensor) -> tf.Tensor:
     contrast = tf.reduce_max(
         [crowded_contrast, tf.minimum(sparse_contrast, ceiling), MIN_CONTRAST_PER_NOISE * noise]
     )
-    has_structure = tf.reduce_any(stands_out) | (
-        usual_detail > BLANK_DETAIL_PER_NOISE * block_noise
+    has_structure = tf.reduce_any(
+        [
+            tf.reduce_any(stands_out),
+            usual_detail > BLANK_DETAIL_PER_NOISE * block_noise,
+            _has_fine_structure(tf.math.divide_no_nan(centred, unit)),
+        ]
     )
-    return tf.stack([rough_offset + offset, tf.where(has_structure, contrast, 0.0)])
+    contrast = tf.where(has_structure, contrast, 0.0)
+    return tf.stack([rough_offset + offset, contrast, tf.cast(is_padded, tf.float32)])
+
+
+def _has_fine_structure(plane: tf.Tensor) -> tf.Tensor:
+    """Thin membranes pass for noise in blocks, but make neighbours alike, which noise does not."""
+    row = tf.pad(plane, [[0, 0], [0, 3]])
+    near, far = (
+        _block_means(tf.square(row[:, gap:][:, : tf.shape(plane)[1]] - plane), NOISE_TILE)
+        for gap in (1, 3)
+    )
+    return _quantile(flat(tf.math.divide_no_nan(far, near)), 0.5) > BLANK_FAR_PER_NEAR
+
+
+def _zeros_are_padding(plane: tf.Tensor, sample: tf.Tensor, median: tf.Tensor) -> tf.Tensor:
+    """Registration and stitching leave zeros, far below all that a camera with an offset gives."""
+    lowest = tf.reduce_min(tf.where(sample == 0, median, sample))
+    return (lowest > median / 4) & (lowest < median) & tf.reduce_any(plane == 0)
+
+
+def _is_measured(values: tf.Tensor, is_padded: tf.Tensor) -> tf.Tensor:
+    return tf.math.is_finite(values) & ~(is_padded & (values == 0))
 
 
 def _local_median(planes: tf.Tensor) -> tf.Tensor:
-    """The median of three row medians in each 3×3 window of [C, H, W]: cheap, and as robust."""
+    """The median of three row medians over 3×3 pixels of [C, H, W], which is cheap and robust.
 
-    def middle(first: tf.Tensor, second: tf.Tensor, third: tf.Tensor) -> tf.Tensor:
-        return tf.maximum(tf.minimum(first, second), tf.minimum(tf.maximum(first, second), third))
-
-    def extend(array: tf.Tensor, axis: int) -> tf.Tensor:
-        # Mirrored without repeating the edge, so that a hot pixel there is still outvoted.
-        last = tf.shape(array)[axis] - 1
-        before, after = (tf.clip_by_value([index], 0, last) for index in (1, last - 1))
-        parts = [tf.gather(array, before, axis=axis), array, tf.gather(array, after, axis=axis)]
-        return tf.concat(parts, axis)
-
-    wide = extend(planes, 2)
-    tall = extend(middle(wide[:, :, :-2], wide[:, :, 1:-1], wide[:, :, 2:]), 1)
-    return middle(tall[:, :-2], tall[:, 1:-1], tall[:, 2:])
+    The pixels are two apart, to outvote a 2×2 clump and to see noise that is a little blurred.
+    """
+    for _ in range(2):
+        planes = tf.transpose(planes, [0, 2, 1])
+        last = tf.shape(planes)[1] - 1
+        here = tf.range(last + 1)
+        # Past an edge the next pixel on the other side stands in, so that none votes twice.
+        before, after = (
+            tf.gather(planes, tf.clip_by_value(rows, 0, last), axis=1)
+            for rows in (
+                tf.where(here >= 2, here - 2, here + 4),
+                tf.where(here <= last - 2, here + 2, here - 4),
+            )
+        )
+        lower, higher = tf.minimum(before, after), tf.maximum(before, after)
+        planes = tf.maximum(lower, tf.minimum(higher, planes))
+    return planes
 
 
 # Average pooling would do for these two, but is several times slower on one channel.

@@ -18,7 +18,7 @@ from keras_w3.settings import DEFAULT_METHOD, METHODS
 _SPECS = {
     "image": tf.TensorSpec([None, None, None]),
     "image_bytes": tf.TensorSpec([], tf.string),
-    "statistics": tf.TensorSpec([1, 2]),
+    "statistics": tf.TensorSpec([1, 3]),
     "maps": tf.TensorSpec([None, None, 4]),
     "probabilities": tf.TensorSpec([None, None, 3]),
     "labels": tf.TensorSpec([None, None], tf.int32),

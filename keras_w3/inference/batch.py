@@ -43,16 +43,19 @@ def segment_files(
             yield _segment_file(job, source, truths.get(source))
         except InputError as error:
             yield Outcome(source, error=str(error))
+        except OSError as error:
+            yield Outcome(source, error=f"{source}: its results cannot be written ({error}).")
 
 
 def _segment_file(job: Job, source: Path, truth_path: Path | None) -> Outcome:
-    image = read_image(source).pixels
+    picture = read_image(source)
+    image = picture.pixels
     try:
         prediction = job.model.predict(image, job.method, job.diameter)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     labels = prediction.labels
-    job.results.write_labels(source, labels)
+    job.results.write_labels(source, labels, picture.pixel_size)
     if "overlay" in job.extras:
         job.results.write_overlay(source, image, labels)
     if "probabilities" in job.extras:

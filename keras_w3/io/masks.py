@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+from skimage import measure
 
 from keras_w3.errors import InputError
 from keras_w3.io.pixels import read_picture
 
 logger = logging.getLogger(__name__)
-
-_BINARY_FOREGROUNDS = (1, 255, 65535)
 
 
 def read_labels(path: Path) -> np.ndarray:
@@ -25,7 +24,7 @@ def read_labels(path: Path) -> np.ndarray:
     ids, numbers = np.unique(values[in_cell], return_inverse=True)
     labels = -(values < 0).astype(np.int32)
     labels[in_cell] = numbers + 1
-    if len(ids) == 1 and ids[0] in _BINARY_FOREGROUNDS:
+    if len(ids) == 1:
         components, count = ndimage.label(in_cell)
         labels[in_cell] = components[in_cell]
         if count > 1:
@@ -36,6 +35,20 @@ def read_labels(path: Path) -> np.ndarray:
                 count,
             )
     return labels
+
+
+def require_one_value_per_cell(labels: np.ndarray, path: Path) -> None:
+    """Refuse a class map, or an image in a mask's place: most of their values are scattered."""
+    cells = np.maximum(labels, 0)
+    pieces = measure.label(cells)
+    largest_piece = np.zeros(cells.max() + 1, np.intp)
+    np.maximum.at(largest_piece, cells, np.bincount(pieces.ravel())[pieces])
+    is_scattered = (3 * largest_piece < np.bincount(cells.ravel()))[1:]
+    if is_scattered.any() and is_scattered.mean() >= 0.5:
+        raise InputError(
+            f"{path}: its values are scattered over many separate pieces."
+            " Give a mask with 0 for background and one value for each cell."
+        )
 
 
 def whole_numbers(values: np.ndarray, name: object) -> np.ndarray:
@@ -58,7 +71,9 @@ def require_same_size(
 
 
 def _colours_as_ids(colours: np.ndarray) -> np.ndarray:
-    """One id per RGB colour, with black as background. Grey keeps its values."""
+    """One id per RGB colour, with black or else white as background. Grey keeps its values."""
     if (colours == colours[..., :1]).all():
         return colours[..., 0]
-    return colours.astype(np.int64) @ [2**32, 2**16, 1]
+    ids = colours.astype(np.int64) @ [2**32, 2**16, 1]
+    is_white = (colours == np.iinfo(colours.dtype).max).all(axis=-1)
+    return np.where(is_white & ids.all(), 0, ids)

@@ -1,5 +1,7 @@
 """Finding images in folders, and pairing them with masks by stem."""
 
+import glob
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -8,8 +10,25 @@ from pathlib import Path
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.pixels import READABLE_SUFFIXES
 
+logger = logging.getLogger(__name__)
+
 # Found, so that they are reported as unsupported and not passed over in silence.
-_OTHER_IMAGE_SUFFIXES = (".nd2", ".czi", ".lif", ".lsm", ".bmp")
+_OTHER_IMAGE_SUFFIXES = (
+    ".nd2",
+    ".czi",
+    ".lif",
+    ".lsm",
+    ".vsi",
+    ".ims",
+    ".oib",
+    ".oir",
+    ".svs",
+    ".ndpi",
+    ".dv",
+    ".stk",
+    ".bmp",
+    ".gif",
+)
 _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
 _RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes)$")
 
@@ -19,17 +38,15 @@ def stem_of(path: Path) -> str:
     return re.sub(r"\.ome$", "", path.stem, flags=re.IGNORECASE)
 
 
-def is_mask(path: Path) -> bool:
-    return path.parent.name.lower() == "masks" or bool(_MASK_ENDING.search(stem_of(path)))
-
-
 def find_images(inputs: Sequence[Path]) -> list[Path]:
     """List the given files, and the images in the given folders and their subfolders."""
     found: dict[Path, Path] = {}
     for path in inputs:
-        images = [path] if _existing(path).is_file() else _images_among(_pictures(path, "**/*"))
+        images = [path] if _existing(path).is_file() else _images_in(path)
         if not images:
-            raise UsageError(f"{path}: holds no images. Give a folder with TIFF or PNG files.")
+            raise UsageError(
+                f"{path}: holds no images. Give a folder with TIFF, PNG or JPEG files."
+            )
         found.update({image.parent.resolve() / image.name: image for image in images})
     # Compared without case, since results may go to a disk that ignores it.
     _index((_key(image).casefold(), image) for image in found.values())
@@ -40,12 +57,15 @@ def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
     """Pair `images/x.*` with `masks/x.*`, or `x.*` with `x_masks.*` beside it."""
     if not _existing(folder).is_dir():
         raise UsageError(f"{folder}: is a file. Give a folder with images/ and masks/.")
-    images = _images_among(_pictures(_subfolder(folder, "images"), "*"))
+    images = _images_in(_subfolder(folder, "images"))
     if not images:
         raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
     _index((_key(image), image) for image in images)
-    masks = pair_with_masks(images, [p for p in _masks_in(folder) if is_mask(p)], folder)
-    return list(masks.items())
+    masks = sorted(set(_masks_in(folder)) - set(images))
+    pairs = pair_with_masks(images, masks, folder)
+    for unused in sorted(set(masks) - set(pairs.values())):
+        logger.warning("%s: has no image, and is left out.", unused)
+    return list(pairs.items())
 
 
 def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
@@ -60,7 +80,7 @@ def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
 
 def pair_predictions(predicted: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
     """Return (predicted, true) label files by stem. In two folders, none may be left over."""
-    files = _pictures(_subfolder(_existing(predicted), "masks"), "*")
+    files = _pictures(_existing(predicted), "*")
     files = [p for p in files if stem_of(p).endswith("_w3_masks")] or _masks_in(predicted)
     if not files:
         raise UsageError(f"{predicted}: holds no label images. Give the folder that segment wrote.")
@@ -96,27 +116,40 @@ def _mask_for(stem: str, path: Path, masks: dict[str, Path], where: Path) -> Pat
 
 
 def _masks_in(source: Path) -> list[Path]:
-    """The files that are marked as masks by folder or name or, if there are none, all."""
-    files = _pictures(_subfolder(source, "masks"), "*")
+    """All of masks/, or else the files that are named as masks or, if there are none, all."""
+    folder = _subfolder(source, "masks")
+    files = _pictures(folder) if folder.name.lower() == "masks" else _pictures(folder, "*")
     # Our own results may lie beside the annotations, and count only where they are all there is.
     others = [path for path in files if not _RESULT_ENDING.search(stem_of(path))]
-    return list(filter(is_mask, others)) or others or list(filter(is_mask, files))
+    named = [path for path in others if _MASK_ENDING.search(stem_of(path))]
+    if named and folder.name.lower() != "masks":
+        return named
+    return others or [path for path in files if _MASK_ENDING.search(stem_of(path))]
 
 
-def _images_among(files: Iterable[Path]) -> list[Path]:
-    return [p for p in files if not is_mask(p) and not _RESULT_ENDING.search(stem_of(p))]
+def _images_in(folder: Path) -> list[Path]:
+    files = _pictures(folder)
+    stems = {_key(path).removesuffix("_img") for path in files}
+
+    def is_image(path: Path) -> bool:
+        folders = [folder.name, *path.relative_to(folder).parts[:-1]]
+        if "masks" in map(str.lower, folders) or _RESULT_ENDING.search(stem_of(path)):
+            return False
+        if _key(path).lower().endswith("_mask"):
+            # Without an image of its own this may name a stain, such as Cell_Mask.
+            return _mask_key(path) not in stems
+        return not _MASK_ENDING.search(stem_of(path))
+
+    return list(filter(is_image, files))
 
 
-def _pictures(source: Path, pattern: str) -> list[Path]:
+def _pictures(source: Path, pattern: str = "**/*") -> list[Path]:
     if source.is_file():
         return [source]
-    return sorted(
-        path
-        for path in source.glob(pattern)
-        if path.suffix.lower() in READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(source).parts)
-    )
+    # Unlike Path.glob, this follows links to folders and passes over hidden files.
+    paths = (source / name for name in glob.glob(pattern, root_dir=source, recursive=True))  # noqa: PTH207
+    suffixes = READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES
+    return sorted(path for path in paths if path.suffix.lower() in suffixes and not path.is_dir())
 
 
 def _subfolder(folder: Path, name: str) -> Path:
@@ -144,6 +177,6 @@ def _index(entries: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     for key, path in entries:
         if index.setdefault(key, path) != path:
             raise UsageError(
-                f"{index[key]} and {path} go by the same name. Rename one, or give them apart."
+                f"{index[key]} and {path} have the same name. Rename one, or run them apart."
             )
     return index

@@ -13,7 +13,7 @@ from keras_w3.errors import InputError
 from keras_w3.io.calibration import tiff_pixel_size
 from keras_w3.settings import MAX_PIXELS
 
-TIFF_SUFFIXES = (".tif", ".tiff")
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
 READABLE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg")
 
 
@@ -91,6 +91,8 @@ def _read_tiff(path: Path) -> Picture:
 def _read_png_or_jpeg(path: Path) -> np.ndarray:
     with Image.open(path, formats=("PNG", "JPEG")) as image:
         require_within_limit(image.width * image.height, path)
+        if image.format == "PNG" and getattr(image, "n_frames", 1) > 1:
+            raise InputError(f"{path}: is an animation. Save each frame as a file of its own.")
         if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA"):
             # Pillow would cut 16-bit colour down to 8 bits.
             return _without_alpha(imagecodecs.png_decode(path.read_bytes()))

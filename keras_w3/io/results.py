@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -42,11 +43,19 @@ class ResultFolder:
             path = self.path(source, "masks")
             if path.exists() and not overwrite and _source_if_unedited(path) != self._name(source):
                 raise UsageError(
-                    f"{path}: was edited, or made from another image than {source}."
+                    f"{path}: was edited, or made from another file than {source}."
                     " Give another folder with -o, or pass --overwrite."
                 )
 
-    def write_labels(self, source: Path, labels: np.ndarray) -> None:
+    def write_labels(
+        self, source: Path, labels: np.ndarray, pixel_size: float | None = None
+    ) -> None:
+        """Also removes the image's other results, which would no longer match."""
+        for kind in _ENDINGS.keys() - {"masks"}:
+            self.path(source, kind).unlink(missing_ok=True)
+        calibration: dict[str, Any] = {}
+        if pixel_size:
+            calibration = {"resolution": (1e4 / pixel_size,) * 2, "resolutionunit": "centimeter"}
         stored = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32, order="C")
         with replacing(self.path(source, "masks")) as file:
             metadata = {
@@ -54,7 +63,7 @@ class ResultFolder:
                 "source": self._name(source),
                 "crc32": zlib.crc32(stored.data),
             }
-            tifffile.imwrite(file, stored, compression="zlib", metadata=metadata)
+            tifffile.imwrite(file, stored, compression="zlib", metadata=metadata, **calibration)
 
     def write_overlay(self, source: Path, image: np.ndarray, labels: np.ndarray) -> None:
         with replacing(self.path(source, "overlay")) as file:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from keras_w3.settings import Augmentation
 from keras_w3.supervision.classes import TOUCHING
@@ -35,5 +36,10 @@ def vary_exposure(rng: np.random.Generator, image: np.ndarray, limits: Augmentat
     image = adjust_gamma(image, draw_factor(rng, limits.gamma_factor))
     image = image * draw_factor(rng, limits.gain_factor) + limits.offset * rng.uniform(-1, 1)
     if rng.random() < limits.noisy_share:
-        image += rng.uniform(0, limits.noise) * rng.standard_normal(image.shape, np.float32)
+        # Compression, enlargement and denoising all leave noise that spans several pixels.
+        grain = max(rng.uniform(-1, 1) * limits.noise_grain, 0)
+        noise = ndimage.gaussian_filter(
+            rng.standard_normal(image.shape, np.float32), grain, axes=(0, 1)
+        )
+        image += rng.uniform(0, limits.noise) * noise / (noise.std() or 1)
     return image

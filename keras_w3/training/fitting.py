@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_w3.errors import DivergedError, UsageError
 from keras_w3.io.model_folder import check_can_hold_models
-from keras_w3.settings import SCRATCH, Settings
+from keras_w3.settings import Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE
 from keras_w3.training.data import TrainingData, prepare_data
 from keras_w3.training.dataset import make_dataset
@@ -31,7 +31,7 @@ def fit(
     output: str | os.PathLike[str],
     *,
     val: str | os.PathLike[str] | None = None,
-    start: str | os.PathLike[str] = SCRATCH,
+    start: str | os.PathLike[str] | None = None,
     resume: bool = False,
     on_progress: ProgressListener | None = None,
     **options: Any,
@@ -39,13 +39,14 @@ def fit(
     """Train on the folder `data`, add a version to the model `output`, and return its folder.
 
     `val` is a folder to validate on, in place of a part of `data`. `start` is a model to
-    fine-tune, or "scratch". `options` are fields of `Settings`, such as `minutes` or `steps`.
+    fine-tune, or "scratch", the default. `options` are fields of `Settings`, such as `steps`.
     """
     started, output = time.monotonic(), Path(output)
     options = {name: value for name, value in options.items() if value is not None}
     Settings.from_options(**options)
     check_can_hold_models(output)
-    checkpoint, network = open_checkpoint(output, os.fspath(start), resume, options)
+    start = None if start is None else os.fspath(start)
+    checkpoint, network = open_checkpoint(output, start, resume, options)
     state, path = checkpoint.state, output / CHECKPOINT_FILE
     settings = Settings(**state.settings)
 

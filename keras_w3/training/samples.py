@@ -1,5 +1,6 @@
 """Annotated images, read, checked and normalised."""
 
+import logging
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,11 @@ import tensorflow as tf
 from keras_w3.errors import InputError
 from keras_w3.graph.maps import rescale, to_grey
 from keras_w3.graph.normalisation import normalise
-from keras_w3.io.masks import read_labels, require_same_size
+from keras_w3.io.masks import read_labels, require_one_value_per_cell, require_same_size
 from keras_w3.io.pairing import find_training_pairs, stem_of
 from keras_w3.io.pixels import read_image
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,12 @@ def load_samples(folder: Path) -> list[Sample]:
     samples = [_load(image, mask) for image, mask in find_training_pairs(folder)]
     if not any(sample.has_cells for sample in samples):
         raise InputError(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
+    if empty := [sample.name for sample in samples if not sample.labels.any()]:
+        logger.warning(
+            "Masks without a cell teach their images as background: %d, such as %s.",
+            len(empty),
+            empty[0],
+        )
     return samples
 
 
@@ -65,6 +74,7 @@ def fingerprint(samples: Sequence[Sample]) -> int:
 def _load(image_path: Path, mask_path: Path) -> Sample:
     picture, labels = read_image(image_path), read_labels(mask_path)
     require_same_size(picture.pixels, image_path, labels, mask_path)
+    require_one_value_per_cell(labels, mask_path)
     image = np.atleast_3d(picture.pixels).astype(np.float32)
     grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
     return Sample(stem_of(image_path), normalise(grey), labels, picture.pixel_size)

@@ -20,7 +20,7 @@ CHANGEABLE_ON_RESUME = ("minutes", "steps", "learning_rate")
 
 
 def open_checkpoint(
-    output: Path, start: str, resume: bool, options: dict[str, Any]
+    output: Path, start: str | None, resume: bool, options: dict[str, Any]
 ) -> tuple[Checkpoint, keras.Model]:
     """Return the state to carry on from, and a float32 network that has its weights."""
     path = output / CHECKPOINT_FILE
@@ -29,14 +29,14 @@ def open_checkpoint(
             f"{path}: an unfinished fit is here. Add --resume, or delete this file to start anew."
         )
     if path.exists():
-        return _resumed(path, options)
+        return _resumed(path, start, options)
     if resume and has_versions(output):
         raise UsageError(
             f"{output}: its fit is finished. To train it further, use --from in place of --resume."
         )
     if resume:
         logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
-    settings = Settings.from_options(**options)
+    settings, start = Settings.from_options(**options), start or SCRATCH
     keras.utils.set_random_seed(settings.seed)
     build = build_classic_unet if settings.follows_paper else build_unet
     network = build(outputs=3 + settings.depth) if start == SCRATCH else load_network(start)
@@ -45,8 +45,12 @@ def open_checkpoint(
     return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network
 
 
-def _resumed(path: Path, options: dict[str, Any]) -> tuple[Checkpoint, keras.Model]:
+def _resumed(
+    path: Path, start: str | None, options: dict[str, Any]
+) -> tuple[Checkpoint, keras.Model]:
     checkpoint = Checkpoint.read(path)
+    if start is not None and Path(start) != Path(checkpoint.state.start):
+        raise UsageError(f"{path}: this fit began from {checkpoint.state.start}. Leave out --from.")
     stored = checkpoint.state.settings
     for name, value in options.items():
         if name not in CHANGEABLE_ON_RESUME and value != stored[name]:
