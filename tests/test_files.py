@@ -9,8 +9,9 @@ from PIL import Image
 
 from keras_w3 import InputError, evaluate
 from keras_w3.io.atomic import replacing
+from keras_w3.io.listing import find_images
 from keras_w3.io.masks import read_labels, require_one_value_per_cell
-from keras_w3.io.pairing import find_images, find_training_pairs, pair_predictions
+from keras_w3.io.pairing import find_training_pairs, pair_predictions
 from keras_w3.io.pixels import read_image
 from keras_w3.io.results import ResultFolder
 

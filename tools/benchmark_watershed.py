@@ -12,7 +12,7 @@ from skimage.segmentation import watershed
 
 import keras_w3
 from keras_w3.cli.terminal import start_tensorflow
-from keras_w3.io.pairing import find_images
+from keras_w3.io.listing import find_images
 from keras_w3.io.pixels import read_image
 from tools.records import hardware, markdown_table, publish
 

@@ -35,7 +35,7 @@ RULES = {"MAP": "map", "TH": "threshold", "WT": "paper_watershed"}
 SCORES = ("p05", "rq", "sq", "pq")
 # Untempered weights can push the best thresholds past the usual range.
 WIDE_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-WIDE_CANDIDATES = {
+WIDE_CANDIDATES: dict[str, Candidates] = {
     rule: {name: (start, WIDE_LEVELS) for name, (start, _) in candidates.items()}
     for rule, candidates in THRESHOLD_CANDIDATES.items()
 }

@@ -70,8 +70,9 @@ def segment(
 
     import keras_w3
     from keras_w3.inference.batch import Job, segment_files
+    from keras_w3.io.listing import find_images, stem_of
     from keras_w3.io.model_folder import find_version
-    from keras_w3.io.pairing import find_images, find_truth, stem_of
+    from keras_w3.io.pairing import find_truth
     from keras_w3.io.results import ResultFolder
     from keras_w3.metrics.evaluation import summarise
 

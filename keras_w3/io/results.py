@@ -12,8 +12,8 @@ from PIL import Image
 
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing
+from keras_w3.io.listing import stem_of
 from keras_w3.io.overlay import draw_overlay
-from keras_w3.io.pairing import stem_of
 
 _ENDINGS = {"masks": "masks.tif", "overlay": "overlay.png", "probabilities": "probabilities.tif"}
 

@@ -12,8 +12,9 @@ import tensorflow as tf
 from keras_w3.errors import InputError
 from keras_w3.graph.maps import rescale, to_grey
 from keras_w3.graph.normalisation import normalise
+from keras_w3.io.listing import stem_of
 from keras_w3.io.masks import read_labels, require_one_value_per_cell, require_same_size
-from keras_w3.io.pairing import find_training_pairs, stem_of
+from keras_w3.io.pairing import find_training_pairs
 from keras_w3.io.pixels import read_image
 
 logger = logging.getLogger(__name__)

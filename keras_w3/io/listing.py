@@ -1,0 +1,117 @@
+"""Telling the images, masks and results in a folder apart, by their names."""
+
+import glob
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from keras_w3.errors import UsageError
+from keras_w3.io.pixels import READABLE_SUFFIXES
+
+# Found, so that they are reported as unsupported and not passed over in silence.
+_OTHER_IMAGE_SUFFIXES = (
+    ".nd2",
+    ".czi",
+    ".lif",
+    ".lsm",
+    ".vsi",
+    ".ims",
+    ".oib",
+    ".oir",
+    ".svs",
+    ".ndpi",
+    ".dv",
+    ".stk",
+    ".bmp",
+    ".gif",
+)
+_MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes)$")
+
+
+def stem_of(path: Path) -> str:
+    """`x` for `x.tif` and `x.ome.tif`."""
+    return re.sub(r"\.ome$", "", path.stem, flags=re.IGNORECASE)
+
+
+def find_images(inputs: Sequence[Path]) -> list[Path]:
+    """List the given files, and the images in the given folders and their subfolders."""
+    found: dict[Path, Path] = {}
+    for path in inputs:
+        images = [path] if existing(path).is_file() else images_in(path)
+        if not images:
+            raise UsageError(
+                f"{path}: holds no images. Give a folder with TIFF, PNG or JPEG files."
+            )
+        found.update({image.parent.resolve() / image.name: image for image in images})
+    # Compared without case, since results may go to a disk that ignores it.
+    index_by_name((image_key(image).casefold(), image) for image in found.values())
+    return list(found.values())
+
+
+def masks_in(source: Path) -> list[Path]:
+    """All of masks/, or else the files that are named as masks or, if there are none, all."""
+    folder = subfolder(source, "masks")
+    files = pictures_in(folder) if folder.name.lower() == "masks" else pictures_in(folder, "*")
+    # Our own results may lie beside the annotations, and count only where they are all there is.
+    others = [path for path in files if not _RESULT_ENDING.search(stem_of(path))]
+    named = [path for path in others if _MASK_ENDING.search(stem_of(path))]
+    if named and folder.name.lower() != "masks":
+        return named
+    return others or [path for path in files if _MASK_ENDING.search(stem_of(path))]
+
+
+def images_in(folder: Path) -> list[Path]:
+    files = pictures_in(folder)
+    stems = {image_key(path).removesuffix("_img") for path in files}
+
+    def is_image(path: Path) -> bool:
+        folders = [folder.name, *path.relative_to(folder).parts[:-1]]
+        if "masks" in map(str.lower, folders) or _RESULT_ENDING.search(stem_of(path)):
+            return False
+        if image_key(path).lower().endswith("_mask"):
+            # Without an image of its own this may name a stain, such as Cell_Mask.
+            return mask_key(path) not in stems
+        return not _MASK_ENDING.search(stem_of(path))
+
+    return list(filter(is_image, files))
+
+
+def pictures_in(source: Path, pattern: str = "**/*") -> list[Path]:
+    if source.is_file():
+        return [source]
+    # Unlike Path.glob, this follows links to folders and passes over hidden files.
+    paths = (source / name for name in glob.glob(pattern, root_dir=source, recursive=True))  # noqa: PTH207
+    suffixes = READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES
+    return sorted(path for path in paths if path.suffix.lower() in suffixes and not path.is_dir())
+
+
+def subfolder(folder: Path, name: str) -> Path:
+    """The subfolder of that name in any case, or else the folder itself."""
+    return next((p for p in folder.glob("*") if p.name.lower() == name and p.is_dir()), folder)
+
+
+def existing(path: Path) -> Path:
+    if not path.exists():
+        raise UsageError(f"{path}: no such file or folder. Check the path.")
+    return path
+
+
+def image_key(path: Path) -> str:
+    # macOS and other systems spell the same accent differently.
+    return unicodedata.normalize("NFC", stem_of(path))
+
+
+def mask_key(path: Path) -> str:
+    return _MASK_ENDING.sub("", image_key(path))
+
+
+def index_by_name(entries: Iterable[tuple[str, Path]]) -> dict[str, Path]:
+    index: dict[str, Path] = {}
+    for key, path in entries:
+        if index.setdefault(key, path) != path:
+            raise UsageError(
+                f"{index[key]} and {path} have the same name. Rename one, or run them apart."
+            )
+    return index
