@@ -9,12 +9,12 @@ from keras_w3.graph.forest import find_roots, flat, number_kept, select
 def label_components(mask: tf.Tensor) -> tf.Tensor:
     """Return int32 [H, W]: the 4-connected components of `mask`, from 1 in raster order."""
     run_starts = mask & ~tf.pad(mask, [[0, 0], [1, 0]])[:, :-1]
-    run_numbers = tf.cumsum(tf.cast(flat(run_starts), tf.int32))
-    runs = tf.reshape(run_numbers, tf.shape(mask)) * tf.cast(mask, tf.int32)
+    run_numbers = _running_count(run_starts)
+    runs = run_numbers * tf.cast(mask, tf.int32)
     # Two runs in adjacent rows first meet where one of them starts.
     meetings = mask[:-1] & mask[1:] & (run_starts[:-1] | run_starts[1:])
     upper, lower = select(flat(meetings), flat(runs[:-1]), flat(runs[1:]))
-    nodes = tf.range(run_numbers[-1] + 1)
+    nodes = tf.range(run_numbers[-1, -1] + 1)
 
     def join(root: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> list[tf.Tensor]:
         smaller, larger = tf.minimum(first, second), tf.maximum(first, second)
@@ -31,6 +31,12 @@ def label_components(mask: tf.Tensor) -> tf.Tensor:
     )
     component = tf.gather(number_kept((root == nodes) & (nodes > 0)), root)
     return tf.gather(component, runs)
+
+
+def _running_count(flags: tf.Tensor) -> tf.Tensor:
+    """Count in raster order. Transposed, because only sums down the first axis are vectorised."""
+    within_row = tf.transpose(tf.cumsum(tf.transpose(tf.cast(flags, tf.int32))))
+    return within_row + tf.cumsum(within_row[:, -1:], exclusive=True)
 
 
 def drop_small(

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_w3.graph.forest import find_roots, flat, select
+from keras_w3.graph.forest import find_roots, flat, number_kept, select
 
 
 @tf.function(
@@ -16,30 +16,36 @@ def flood(height: tf.Tensor, markers: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     pixels. On a plateau, ties go by position. A piece of `mask` without a marker gets an id of its
     own, above every marker's.
     """
-    # A frame of pixels outside the mask gives every pixel four neighbours.
-    frame = [[1, 1], [1, 1]]
-    undecided = flat(tf.pad(mask & (markers == 0), frame))
-    pixels = tf.cast(flat(tf.where(undecided)), tf.int32)
+    positions = tf.cast(flat(tf.where(flat(mask & (markers == 0)))), tf.int32)
     last_marker = tf.reduce_max(markers)
     # A whole marker is one node, so the work follows the number of undecided pixels.
-    pixel_nodes = last_marker + 1 + tf.range(tf.size(pixels))
-    node_at = tf.tensor_scatter_nd_update(
-        flat(tf.pad(markers, frame)), pixels[:, None], pixel_nodes
-    )
+    pixel_nodes = last_marker + 1 + tf.range(tf.size(positions))
+    node_at = tf.tensor_scatter_nd_update(flat(markers), positions[:, None], pixel_nodes)
 
-    row = tf.shape(mask)[1] + 2
-    starts = tf.tile(pixels, [4])
-    ends = tf.concat([pixels - row, pixels - 1, pixels + 1, pixels + row], 0)
+    starts, ends = tf.tile(positions, [4]), _neighbours(positions, tf.shape(mask))
     first, second = tf.tile(pixel_nodes, [4]), tf.gather(node_at, ends)
     # Edges to markers, and one of the two listings of each edge between undecided pixels.
     first, second, starts, ends = select(
         (second > 0) & (second < first), first, second, starts, ends
     )
-    heights = flat(tf.pad(height, frame))
-    cost = _edge_cost(tf.gather(heights, starts), tf.gather(heights, ends))
+    cost = _edge_cost(tf.gather(flat(height), starts), tf.gather(flat(height), ends))
 
-    root = _grow_forest(first, second, cost, last_marker, last_marker + 1 + tf.size(pixels))
-    return tf.gather(root, tf.reshape(node_at, [-1, row])[1:-1, 1:-1])
+    tree = _grow_forest(first, second, cost, last_marker, last_marker + 1 + tf.size(positions))
+    labels = tf.tensor_scatter_nd_update(node_at, positions[:, None], tree[last_marker + 1 :])
+    return tf.reshape(labels, tf.shape(mask))
+
+
+def _neighbours(positions: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
+    """The flat positions above, then left, right and below. At an edge, the position itself."""
+    height, width = shape[0], shape[1]
+    rows, columns = positions // width, positions % width
+    steps = [
+        (rows > 0, -width),
+        (columns > 0, -1),
+        (columns < width - 1, 1),
+        (rows < height - 1, width),
+    ]
+    return tf.concat([positions + step * tf.cast(fits, tf.int32) for fits, step in steps], 0)
 
 
 def _edge_cost(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
@@ -55,30 +61,33 @@ def _edge_cost(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
 def _grow_forest(
     first: tf.Tensor, second: tf.Tensor, cost: tf.Tensor, last_marker: tf.Tensor, size: tf.Tensor
 ) -> tf.Tensor:
-    """Return each node's root. Nodes up to `last_marker` stay roots."""
-    nodes = tf.range(size)
+    """Return the number of each node's tree. Nodes up to `last_marker` keep their numbers."""
 
     def join_cheapest(
-        root: tf.Tensor, first: tf.Tensor, second: tf.Tensor, cost: tf.Tensor
+        tree: tf.Tensor, count: tf.Tensor, first: tf.Tensor, second: tf.Tensor, cost: tf.Tensor
     ) -> list[tf.Tensor]:
-        edge_count = tf.size(cost)
-        least = tf.minimum(*(tf.math.unsorted_segment_min(cost, e, size) for e in (first, second)))
+        trees, edge_count = tf.range(count), tf.size(cost)
+        least = tf.minimum(*(tf.math.unsorted_segment_min(cost, e, count) for e in (first, second)))
         # Equal costs go to the earlier edge. In such a total order only pairs can form a cycle.
         chosen = edge_count
         for end in (first, second):
             candidates = tf.where(cost == tf.gather(least, end), tf.range(edge_count), edge_count)
-            chosen = tf.minimum(chosen, tf.math.unsorted_segment_min(candidates, end, size))
-        other_end = tf.gather(tf.pad(first + second, [[0, 1]]), chosen) - nodes
-        parent = tf.where((chosen < edge_count) & (nodes > last_marker), other_end, root)
-        is_mutual = tf.gather(parent, parent) == nodes
-        root = find_roots(tf.where(is_mutual, tf.minimum(parent, nodes), parent))
-        first, second = tf.gather(root, first), tf.gather(root, second)
+            chosen = tf.minimum(chosen, tf.math.unsorted_segment_min(candidates, end, count))
+        other_end = tf.gather(tf.pad(first + second, [[0, 1]]), chosen) - trees
+        parent = tf.where((chosen < edge_count) & (trees > last_marker), other_end, trees)
+        is_mutual = tf.gather(parent, parent) == trees
+        root = find_roots(tf.where(is_mutual, tf.minimum(parent, trees), parent))
+        # Numbered without gaps, so that each round is smaller than the last.
+        joined = tf.gather(number_kept(root == trees) - 1, root)
+        first, second = tf.gather(joined, first), tf.gather(joined, second)
         is_open = (first != second) & (tf.maximum(first, second) > last_marker)
-        return [root, *select(is_open, first, second, cost)]
+        open_edges = select(is_open, first, second, cost)
+        return [tf.gather(joined, tree), tf.reduce_max(joined) + 1, *open_edges]
 
+    vector = tf.TensorShape([None])
     return tf.while_loop(
-        lambda root, first, second, cost: tf.size(cost) > 0,
+        lambda tree, count, first, second, cost: tf.size(cost) > 0,
         join_cheapest,
-        [nodes, first, second, cost],
-        shape_invariants=[tf.TensorShape([None])] * 4,
+        [tf.range(size), size, first, second, cost],
+        shape_invariants=[vector, tf.TensorShape([]), vector, vector, vector],
     )[0]

@@ -86,10 +86,15 @@ def _add_signature(
     archive: keras.export.ExportArchive, name: str, stage: Stage, inputs: list[str], output: str
 ) -> None:
     def over_batch(*batches: tf.Tensor) -> dict[str, tf.Tensor]:
+        def for_one_image(index: tf.Tensor) -> tf.Tensor:
+            # Indexed, since map_fn would copy each input to take it apart.
+            result = stage(*(batch[index] for batch in batches))
+            return tf.ensure_shape(result, _SPECS[output].shape)
+
         # One image at a time: its result and the peak memory do not depend on the batch.
         results = tf.map_fn(
-            lambda arguments: tf.ensure_shape(stage(*arguments), _SPECS[output].shape),
-            batches,
+            for_one_image,
+            tf.range(tf.shape(batches[0])[0]),
             fn_output_signature=_SPECS[output],
             parallel_iterations=1,
         )

@@ -29,7 +29,7 @@ def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
         raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
     index_by_name((image_key(image), image) for image in images)
     masks = sorted(set(masks_in(folder)) - set(images))
-    pairs = _pair_with_masks(images, masks, folder)
+    pairs = _with_masks(images, masks, folder)
     for unused in sorted(set(masks) - set(pairs.values())):
         logger.warning("%s: has no image, and is left out.", unused)
     return list(pairs.items())
@@ -40,7 +40,7 @@ def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
     if existing(truth).is_file() and len(images) == 1:
         return {images[0]: truth}
     own_files = {image.resolve() for image in images}
-    return _pair_with_masks(
+    return _with_masks(
         images, [mask for mask in masks_in(truth) if mask.resolve() not in own_files], truth
     )
 
@@ -67,9 +67,7 @@ def pair_predictions(predicted: Path, truth: Path) -> dict[str, tuple[Path, Path
     return pairs
 
 
-def _pair_with_masks(
-    images: Sequence[Path], masks: Sequence[Path], where: Path
-) -> dict[Path, Path]:
+def _with_masks(images: Sequence[Path], masks: Sequence[Path], where: Path) -> dict[Path, Path]:
     by_stem = index_by_name((mask_key(mask), mask) for mask in masks)
     return {image: _mask_for(image_key(image), image, by_stem, where) for image in images}
 
