@@ -27,7 +27,7 @@ def fit(model: Any, job: Job) -> int:
     # It leaves out images with fewer than five cells.
     usable = [i for i, each in enumerate(job.training_labels) if len(np.unique(each)) > 5]
     images = [np.stack([job.training_images[i], 0 * job.training_images[i]]) for i in usable]
-    flows = dynamics.labels_to_flows([job.training_labels[i] for i in usable])
+    flows = dynamics.labels_to_flows([job.training_labels[i] for i in usable], device=model.device)
     optimiser = torch.optim.AdamW(model.net.parameters(), weight_decay=WEIGHT_DECAY)
     model.net.train()
     while budget.progress < 1:

@@ -1,7 +1,10 @@
 """Train StarDist for a fixed time, tune its thresholds, and label the test images."""
 
+import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 
 import keras
@@ -12,7 +15,7 @@ from stardist.models import Config2D, StarDist2D
 from tools.peers.job import Budget, Job, write_answer
 
 # Its defaults, 256² patches at 3e-4, are meant for 40,000 steps. Minutes favour more, larger steps.
-PATCH, BATCH, LEARNING_RATE = 128, 4, 1e-3
+PATCH, BATCH, LEARNING_RATE = 96, 4, 2e-3
 
 
 class OnBudget(keras.callbacks.Callback):
@@ -25,8 +28,15 @@ class OnBudget(keras.callbacks.Callback):
         self.model.stop_training = self.budget.progress == 1
 
 
-def main(folder: Path) -> None:
-    job = Job.read(folder)
+def build() -> StarDist2D:
+    config = Config2D(
+        grid=(2, 2), train_patch_size=(PATCH, PATCH), train_batch_size=BATCH, train_reduce_lr=None
+    )
+    return StarDist2D(config, basedir=None)
+
+
+def fit(job: Job) -> tuple[list[np.ndarray], int]:
+    """Return the weights and the number of steps."""
     keras.utils.set_random_seed(job.seed)
     rng = np.random.default_rng(job.seed)
 
@@ -40,10 +50,7 @@ def main(folder: Path) -> None:
     def at_least_a_patch(array: np.ndarray) -> np.ndarray:
         return np.pad(array, [(0, max(PATCH - size, 0)) for size in array.shape])
 
-    config = Config2D(
-        grid=(2, 2), train_patch_size=(PATCH, PATCH), train_batch_size=BATCH, train_reduce_lr=None
-    )
-    model, budget = StarDist2D(config, basedir=None), Budget(job.minutes)
+    model, budget = build(), Budget(job.minutes)
     model.prepare_for_training()
     model.callbacks.append(OnBudget(budget))
     images = [at_least_a_patch(image) for image in job.training_images]
@@ -52,12 +59,23 @@ def main(folder: Path) -> None:
     model.train(
         images, labels, (images[:1], labels[:1]), augmenter=augment, epochs=1, steps_per_epoch=10**7
     )
+    return model.keras_model.get_weights(), budget.steps
+
+
+def main(folder: Path) -> None:
+    job, model = Job.read(folder), build()
+    # oneDNN speeds up its training as it does ours, but can cripple its prediction, so only a
+    # second process gets it.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    with ProcessPoolExecutor(1, get_context("spawn")) as trainer:
+        weights, steps = trainer.submit(fit, job).result()
+    model.keras_model.set_weights(weights)
     model.optimize_thresholds(job.validation_images, job.validation_labels, save_to_json=False)
     predictions = [model.predict_instances(image, scale=job.scale)[0] for image in job.test_images]
     details = {
         "version": version("stardist"),
         "precision": "float32",
-        "steps": budget.steps,
+        "steps": steps,
         "thresholds": {name: float(value) for name, value in model.thresholds._asdict().items()},
     }
     write_answer(folder, predictions, details)
