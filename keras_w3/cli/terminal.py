@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -20,7 +21,8 @@ def show_library_messages() -> None:
     logger.handlers = [_AboveProgressBar()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    # A damaged file gets one line of ours.
+    # A damaged or oversized file gets one line of ours.
+    warnings.filterwarnings("ignore", module="PIL")
     for decoder in ("tifffile", "imagecodecs"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
 
