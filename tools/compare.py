@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from functools import partial
@@ -21,20 +20,23 @@ from keras_w3.io.masks import read_labels
 from keras_w3.io.model_folder import ModelRecord, find_version
 from keras_w3.io.pairing import find_training_pairs
 from keras_w3.io.pixels import read_image
-from tools.peers.job import Job, read_answer
+from tools.peers.job import Job, normalise, read_answer
 from tools.records import ROOT, markdown_table, publish, remembered
 
 REQUIREMENTS = {
     "stardist": ["stardist==0.9.2", "tensorflow"],
     "cellpose": ["cellpose==3.1.1.3", "torch==2.13.0"],
 }
-UPPER_PERCENTILE = {"stardist": 99.8, "cellpose": 99.0}
 TOOLS = ("keras-w3", *REQUIREMENTS)
 COLUMNS = ("ap50", "ap50_by_image", "pq", "merged", "split", "missed", "spurious")
 
 
+def work_folder(results: Path, data: Path, minutes: float, tool: str, seed: int) -> Path:
+    """Where a run leaves its trained model."""
+    return results / "compare" / f"{data.resolve().name}_{minutes:g}_{tool}_{seed}"
+
+
 def run_keras_w3(data: Path, minutes: float, seed: int, work: Path) -> dict[str, Any]:
-    shutil.rmtree(work, ignore_errors=True)
     command, model, labels = [sys.executable, "-m", "keras_w3"], work / "model", work / "labels"
     options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch"]
     started = time.monotonic()
@@ -52,25 +54,26 @@ def run_keras_w3(data: Path, minutes: float, seed: int, work: Path) -> dict[str,
     }
 
 
-def run_peer(tool: str, data: Path, minutes: float, seed: int, results: Path) -> dict[str, Any]:
-    python = peer_python(tool, results / "environments" / tool)
-    with tempfile.TemporaryDirectory() as folder:
-        peer_job(data, minutes, seed, UPPER_PERCENTILE[tool]).write(Path(folder))
-        subprocess.run([python, "-m", f"tools.peers.run_{tool}", folder], cwd=ROOT, check=True)
-        predictions, details = read_answer(Path(folder))
+def run_peer(
+    tool: str, python: Path, data: Path, minutes: float, seed: int, work: Path
+) -> dict[str, Any]:
+    peer_job(tool, data, minutes, seed).write(work)
+    subprocess.run([python, "-m", f"tools.peers.run_{tool}", work.absolute()], cwd=ROOT, check=True)
+    predictions, details = read_answer(work)
     truths = [read_labels(mask) for _, mask in find_training_pairs(data / "test")]
     return {**details, "scores": keras_w3.evaluate(predictions, truths)}
 
 
-def peer_python(tool: str, environment: Path) -> Path:
-    python = environment.absolute() / ("Scripts" if os.name == "nt" else "bin") / "python"
+def peer_python(tool: str, results: Path) -> Path:
+    environment = results.absolute() / "environments" / tool
+    python = environment / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not environment.exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[tool]], check=True)
     return python
 
 
-def peer_job(data: Path, minutes: float, seed: int, upper_percentile: float) -> Job:
+def peer_job(tool: str, data: Path, minutes: float, seed: int) -> Job:
     """The split and the rescaling that `fit` would use, with the peer's own normalisation."""
     from keras_w3.training.data import prepare_data
     from keras_w3.training.samples import Sample
@@ -79,9 +82,7 @@ def peer_job(data: Path, minutes: float, seed: int, upper_percentile: float) -> 
         loaded = []
         for image_path, mask_path in find_training_pairs(folder):
             grey = np.atleast_3d(read_image(image_path).pixels).mean(axis=-1, keepdims=True)
-            low, high = np.percentile(grey, [1, upper_percentile])
-            image = ((grey - low) / (high - low or 1)).astype(np.float32)
-            loaded.append(Sample(image_path.stem, image, read_labels(mask_path)))
+            loaded.append(Sample(image_path.stem, normalise(tool, grey), read_labels(mask_path)))
         return loaded
 
     prepared = prepare_data(samples(data / "train"), None, seed)
@@ -133,14 +134,15 @@ def main(
 
     def measure(data: Path, tool: str, seed: int, work: Path) -> dict[str, Any]:
         about = {"set": data.resolve().name, "minutes": minutes, "tool": tool, "seed": seed}
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(parents=True)
         if tool == "keras-w3":
             return about | run_keras_w3(data, minutes, seed, work)
-        return about | run_peer(tool, data, minutes, seed, results)
+        return about | run_peer(tool, peer_python(tool, results), data, minutes, seed, work)
 
     for data, tool, seed in product(sets, tools, seeds):
-        name = f"{data.resolve().name}_{minutes:g}_{tool}_{seed}"
-        work = results / "compare" / name
-        remembered(work.with_name(f"{name}.json"), partial(measure, data, tool, seed, work))
+        work = work_folder(results, data, minutes, tool, seed)
+        remembered(work.with_name(f"{work.name}.json"), partial(measure, data, tool, seed, work))
     table = tabulate([json.loads(p.read_text()) for p in sorted(results.glob("compare/*.json"))])
     print(table)
     if docs:

@@ -3,11 +3,22 @@
 import json
 import math
 import time
+import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+UPPER_PERCENTILE = {"stardist": 99.8, "cellpose": 99.0}
+WEIGHTS_FILE = "weights.npz"
+
+
+def normalise(tool: str, image: np.ndarray) -> np.ndarray:
+    """By the percentiles that the peer recommends."""
+    low, high = np.percentile(image, [1, UPPER_PERCENTILE[tool]])
+    return ((image - low) / (high - low or 1)).astype(np.float32)
 
 
 @dataclass
@@ -62,3 +73,12 @@ class Budget:
         self.steps += 1
         progress = self.progress
         return peak * min(0.1 + progress / 0.03, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def time_warm(segment: Callable[[], np.ndarray]) -> tuple[float, int]:
+    """Return the median seconds of the calls after the first, and the number of cells found."""
+    cells = int(segment().max())
+    seconds: list[float] = []
+    while len(seconds) < 3 or sum(seconds) < 5:
+        seconds.append(timeit.timeit(segment, number=1))
+    return float(np.median(seconds)), cells

@@ -4,6 +4,7 @@ Its own loop counts epochs, so this one calls its targets, augmentation and loss
 """
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,13 +14,17 @@ import numpy as np
 import torch
 from cellpose import dynamics, metrics, models, train, transforms
 
-from tools.peers.job import Budget, Job, write_answer
+from tools.peers.job import WEIGHTS_FILE, Budget, Job, write_answer
 
 # Its default, eight 224² crops, would allow a few dozen steps in five minutes on a CPU.
 CROP, BATCH, LEARNING_RATE, WEIGHT_DECAY = 96, 4, 2e-3, 1e-5
 CELL_THRESHOLDS = (0.0, -1.0, 1.0)
 # 0 turns the flow check off.
 FLOW_THRESHOLDS = (0.4, 0.8, 1.5, 0.0)
+
+
+def build() -> Any:
+    return models.CellposeModel(pretrained_model=False, model_type=None, mkldnn=False)
 
 
 def fit(model: Any, job: Job) -> int:
@@ -68,12 +73,21 @@ def tune(model: Any, job: Job) -> dict[str, float]:
     return {"cellprob_threshold": cell, "flow_threshold": flow}
 
 
+def load(folder: Path, thresholds: dict[str, float]) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what `main` trained, as a function from a normalised image to labels."""
+    model, weights = build(), np.load(folder / WEIGHTS_FILE)
+    model.net.load_state_dict({name: torch.from_numpy(weights[name]) for name in weights})
+    options = {"channels": [0, 0], "normalize": False, "rescale": 1.0, **thresholds}
+    return lambda image: model.eval(image, **options)[0]
+
+
 def main(folder: Path) -> None:
     job = Job.read(folder)
     torch.manual_seed(job.seed)
     np.random.seed(job.seed)  # noqa: NPY002 (its augmentation draws from the global generator)
-    model = models.CellposeModel(pretrained_model=False, model_type=None, mkldnn=False)
+    model = build()
     steps = fit(model, job)
+    np.savez(folder / WEIGHTS_FILE, **{k: v.numpy() for k, v in model.net.state_dict().items()})
     thresholds = tune(model, job)
     predictions = [
         model.eval(image, channels=[0, 0], normalize=False, rescale=job.scale, **thresholds)[0]

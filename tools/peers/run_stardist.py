@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from multiprocessing import get_context
@@ -12,7 +13,7 @@ import numpy as np
 from stardist import fill_label_holes
 from stardist.models import Config2D, StarDist2D
 
-from tools.peers.job import Budget, Job, write_answer
+from tools.peers.job import WEIGHTS_FILE, Budget, Job, write_answer
 
 # Its defaults, 256² patches at 3e-4, are meant for 40,000 steps. Minutes favour more, larger steps.
 PATCH, BATCH, LEARNING_RATE = 96, 4, 2e-3
@@ -62,6 +63,14 @@ def fit(job: Job) -> tuple[list[np.ndarray], int]:
     return model.keras_model.get_weights(), budget.steps
 
 
+def load(folder: Path, thresholds: dict[str, float]) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what `main` trained, as a function from a normalised image to labels."""
+    model = build()
+    model.keras_model.set_weights(list(np.load(folder / WEIGHTS_FILE).values()))
+    model.thresholds = thresholds
+    return lambda image: model.predict_instances(image)[0]
+
+
 def main(folder: Path) -> None:
     job, model = Job.read(folder), build()
     # oneDNN speeds up its training as it does ours, but can cripple its prediction, so only a
@@ -69,6 +78,7 @@ def main(folder: Path) -> None:
     os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
     with ProcessPoolExecutor(1, get_context("spawn")) as trainer:
         weights, steps = trainer.submit(fit, job).result()
+    np.savez(folder / WEIGHTS_FILE, *weights)
     model.keras_model.set_weights(weights)
     model.optimize_thresholds(job.validation_images, job.validation_labels, save_to_json=False)
     predictions = [model.predict_instances(image, scale=job.scale)[0] for image in job.test_images]
