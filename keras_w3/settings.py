@@ -14,14 +14,19 @@ LOSSES = ("w3", "bwm", "unet", "lovasz")
 SCRATCH = "scratch"
 DEFAULT_MINUTES = 10.0
 RESULTS_FOLDER = "w3_results"
+INSPECTION_FOLDER = "w3_inspect"
 EXTRA_OUTPUTS = ("overlay", "probabilities")
 DEFAULT_EXTRA_OUTPUTS = ("overlay",)
 
 # An image goes through the network whole, so this bounds memory.
 MAX_PIXELS = 40_000_000
+# Of one file of ROIs or GeoJSON, unpacked.
+MAX_OUTLINE_BYTES = 250_000_000
 
 # Training images are rescaled just enough to bring the median cell diameter into this range.
 DIAMETER_RANGE = (14.0, 26.0)
+# Enlarging further would cost much and show the network nothing new.
+MAX_SCALE = 3.0
 BETA_PER_DIAMETER = 0.75
 SIGMA_PER_DIAMETER = 0.15
 

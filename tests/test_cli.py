@@ -59,6 +59,15 @@ def test_segment_and_evaluate_give_the_same_scores(run):
     assert len(list(Path("drawn").glob("*_w3_mistakes.png"))) == 3
 
 
+def test_flips_reach_the_model(run, shipped):
+    assert run("segment", "data/images/nuclei_2.tif", "--flips").exit_code == 0
+    image, labels = map(
+        tifffile.imread, ("data/images/nuclei_2.tif", "w3_results/nuclei_2_w3_masks.tif")
+    )
+    assert np.array_equal(labels, shipped.segment(image, flips=True))
+    assert not np.array_equal(labels, shipped.segment(image))
+
+
 def test_a_bad_file_is_named_and_the_others_are_done(run):
     broken = Path("data/images/nuclei_2.tif")
     broken.write_bytes(broken.read_bytes()[:5000])
@@ -101,6 +110,8 @@ def test_a_rerun_replaces_only_its_own_results(run):
         ("fit data -o m --minutes 1 --steps 5", "not both"),
         ("fit data -o m --minutes nan", "minutes"),
         ("fit data -o data/images/nuclei_1.tif", "is a file"),
+        ("inspect nowhere", "nowhere"),
+        ("inspect data -o data/images/nuclei_1.tif", "is a file"),
         ("export nowhere -o m", "nowhere"),
     ],
 )
@@ -139,7 +150,7 @@ def test_damaged_and_newer_models(run, shipped):
     assert_refused(run, "segment data -m m", 2, "Upgrade")
 
 
-@pytest.mark.parametrize("words", ["--help", "fit --help", "evaluate data data"])
+@pytest.mark.parametrize("words", ["--help", "fit --help", "evaluate data data", "inspect data"])
 def test_tensorflow_is_not_imported_without_need(words):
     command = [sys.executable, "-X", "importtime", "-m", "keras_w3", *words.split()]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -1,3 +1,4 @@
+import shutil
 import struct
 
 import imagecodecs
@@ -172,11 +173,63 @@ def test_images_whose_results_would_collide_are_refused(tmp_path, twin):
         ["x.tif", "x_masks.png"],
         ["x.tif", "x_mask.png"],
         ["x_img.tif", "x_masks.tif"],
+        ["x.tif", "x.zip"],
+        ["x.tif", "x.roi"],
+        ["Cell_Mask.tif", "Cell_Mask.zip"],
+        ["x_img.tif", "x_rois.ZIP"],
+        ["x.1.ome.tif", "x.1.ome.tif.geojson"],
+        ["images/x.tif", "images/x_RoiSet.zip"],
+        ["images/x.tif", "masks/x.geojson"],
+        ["images/x.tif", "rois/x.zip"],
+        ["day 1/x.tif", "day 1/RoiSet.zip"],
     ],
 )
 def test_training_pairs(tmp_path, pair):
     touch(tmp_path, *pair, "x_w3_masks.tif")
     assert [names(tmp_path, found) for found in find_training_pairs(tmp_path)] == [pair]
+
+
+def test_challenge_sequences_share_frame_names_and_annotate_few(tmp_path):
+    pairs = [[f"{n}/t001.tif", f"{n}_GT/SEG/man_seg001.tif"] for n in ("01", "02")]
+    touch(tmp_path, *pairs[0], *pairs[1], "01/t000.tif", "01_GT/TRA/man_track000.tif")
+    assert [names(tmp_path, found) for found in find_training_pairs(tmp_path)] == pairs
+    touch(tmp_path, "out/t000_w3_masks.tif", "out/t001_w3_masks.tif")
+    folders = tmp_path / "out", tmp_path / "01_GT/SEG"
+    assert list(pair_predictions(*folders, partial=True)) == ["t001"]
+    with pytest.raises(InputError, match=r"t000_w3_masks\.tif: has no mask"):
+        pair_predictions(*folders)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["x.tif", "x.zip", "x_masks.png"], "both annotate"),
+        (["x.tif", "y.tif", "RoiSet.zip"], "x.tif: has no mask.* x.zip"),
+        (["x.tif", "y.tif", "x.zip"], "y.tif: has no mask"),
+        (["x.tif", "x_seg.npy", "._x.roi"], "x.tif: has no mask"),
+    ],
+)
+def test_unclear_pairs_are_refused(tmp_path, files, cause):
+    touch(tmp_path, *files)
+    with pytest.raises(InputError, match=cause):
+        find_training_pairs(tmp_path)
+
+
+def test_masks_win_over_the_rois_and_archives_kept_beside_them(tmp_path):
+    touch(tmp_path, "images/x.tif", "masks/x.tif", "rois/x.zip", "out/x_w3_masks.tif")
+    shutil.make_archive(tmp_path / "backup", "zip", tmp_path / "images")
+    assert find_training_pairs(tmp_path)[0][1] == tmp_path / "masks/x.tif"
+    assert pair_predictions(tmp_path / "out", tmp_path)["x"][1] == tmp_path / "masks/x.tif"
+
+
+def test_an_image_with_outlines_is_not_its_own_truth(tmp_path):
+    touch(tmp_path, "in/x_img.tif", "in/x_rois.zip", "x_img_w3_masks.tif")
+    assert pair_predictions(tmp_path, tmp_path / "in")["x_img"][1].name == "x_rois.zip"
+
+
+def test_an_unannotated_image_among_outlines_is_not_taken_for_truth(tmp_path):
+    touch(tmp_path, "in/x.tif", "in/x.zip", "in/y.tif", "x_w3_masks.tif", "y_w3_masks.tif")
+    assert list(pair_predictions(tmp_path, tmp_path / "in", partial=True)) == ["x"]
 
 
 def test_predictions_beside_images_and_annotations_are_told_apart(tmp_path):

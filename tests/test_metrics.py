@@ -67,6 +67,21 @@ def test_the_truth_scores_one(labels):
     assert result["pq"] == result["ap_mean"] == 1
 
 
+@given(label_grids((9, 9)), label_grids((9, 9)))
+def test_partial_scores_ignore_cells_found_on_background(predicted, truth):
+    predicted, truth = (np.pad(labels, [(0, 1), (0, 0)]) for labels in (predicted, truth))
+    before = evaluate(predicted, truth, partial=True)
+    predicted[-1] = 99
+    assert evaluate(predicted, truth, partial=True) == before
+
+
+def test_partial_scores_of_a_known_case():
+    result = evaluate(grid("111.22.33...."), grid("11.....22.33."), partial=True)
+    assert (result["tp"], result["fn"], result["missed"]) == (2, 1, 1)
+    assert (result["recall"], result["sq"]) == pytest.approx((2 / 3, 5 / 6))
+    assert report.as_table(result).split()[:5] == ["image", "TP", "FN", "RECALL", "SQ"]
+
+
 def test_pooling_counts_cells_not_images():
     result = evaluate([grid("1.2.3"), grid(".....")], [grid("1.2.3"), grid("1....")])
     assert result["ap50"] == 3 / 4

@@ -41,6 +41,17 @@ def test_every_rule_finds_the_cells_as_python_does(shipped, signatures, field):
         assert evaluate(labels, truth)["pq"] > 0.7
 
 
+def test_flips_make_the_result_turn_with_the_image(shipped, field):
+    image, truth = (array[:144, :160] for array in field)
+
+    def unevenness(flips):
+        upright, turned = (shipped.predict(each, flips=flips) for each in (image, np.rot90(image)))
+        assert evaluate(upright.labels, truth)["pq"] > 0.7
+        return np.abs(np.rot90(upright.probabilities) - turned.probabilities).mean()
+
+    assert unevenness(flips=True) < unevenness(flips=False) / 5
+
+
 def test_images_in_a_batch_do_not_affect_each_other(shipped, signatures, field):
     images = [field[0], np.zeros_like(field[0]), 9.0 * field[0][::-1]]
     labels = signatures["serving_default"](image=batch(*images))["labels"]

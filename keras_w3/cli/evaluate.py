@@ -26,12 +26,19 @@ def choose_format(as_json: bool, as_csv: bool) -> Callable[[dict[str, Any]], str
 @click.option(
     "--draw", type=click.Path(path_type=Path), help="Draw each image's mistakes into this folder."
 )
+@click.option(
+    "--partial", is_flag=True, help="TRUTH leaves cells out: report only what stays valid."
+)
 @score_formats
-def evaluate(predicted: Path, truth: Path, draw: Path | None, as_json: bool, as_csv: bool) -> None:
+def evaluate(
+    predicted: Path, truth: Path, draw: Path | None, partial: bool, as_json: bool, as_csv: bool
+) -> None:
     """Score PREDICTED label images against TRUTH.
 
-    Both are folders, whose files are paired by name, or single files.
+    Both are folders, whose files are paired by name, or single files. TRUTH holds label images,
+    Fiji's ROIs or QuPath's GeoJSON.
     """
     from keras_w3.metrics import evaluation
 
-    click.echo(choose_format(as_json, as_csv)(evaluation.evaluate(predicted, truth, draw)))
+    format_scores = choose_format(as_json, as_csv)
+    click.echo(format_scores(evaluation.evaluate(predicted, truth, draw, partial)))

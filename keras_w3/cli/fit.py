@@ -54,20 +54,21 @@ def fit(
 ) -> None:
     """Train a model on annotated images.
 
-    DATA holds images/ and masks/ with the same file names, or x.tif beside x_masks.tif. In a mask,
-    0 is background, each positive value is one cell, and negative values are not annotated.
+    DATA holds images/ and masks/ with the same file names, or x.tif beside x_masks.tif, Fiji's
+    x.zip or QuPath's x.geojson. In a mask, 0 is background, each positive value is one cell, and
+    negative values are not annotated.
     """
     from tqdm import tqdm
 
     import keras_w3
     from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
-    from keras_w3.io.pairing import find_training_pairs
+    from keras_w3.io.pairing import pair_training_folder
     from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 
     # These are checked again by the library, but only after TensorFlow has taken its time to load.
     settings = Settings.from_options(**options)
     for folder in filter(None, (data, val)):
-        find_training_pairs(folder)
+        pair_training_folder(folder).checked()
     check_can_hold_models(output)
     if start not in (None, SCRATCH):
         find_version(start)

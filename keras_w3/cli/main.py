@@ -9,6 +9,7 @@ from keras_w3 import __version__
 from keras_w3.cli.evaluate import evaluate
 from keras_w3.cli.export import export
 from keras_w3.cli.fit import fit
+from keras_w3.cli.inspect import inspect
 from keras_w3.cli.segment import segment
 from keras_w3.cli.terminal import show_library_messages
 from keras_w3.errors import DivergedError, InputError, UsageError
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, segment, evaluate, export],
+    commands=[inspect, fit, segment, evaluate, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="keras-w3")

@@ -43,6 +43,9 @@ logger = logging.getLogger(__name__)
     help="A typical cell's diameter, if it differs from that in training.",
 )
 @click.option(
+    "--flips", is_flag=True, help="Average over 8 mirrors and turns: a little better, and slower."
+)
+@click.option(
     "--save",
     default=",".join(DEFAULT_EXTRA_OUTPUTS),
     help=f"What to write besides labels: any of {','.join(EXTRA_OUTPUTS)}, or none.",
@@ -56,6 +59,7 @@ def segment(
     output: Path,
     method: str,
     diameter: float | None,
+    flips: bool,
     save: str,
     overwrite: bool,
     truth: Path | None,
@@ -85,7 +89,7 @@ def segment(
     results.check(sources, list(truths.values()), overwrite)
 
     start_tensorflow()
-    job = Job(keras_w3.load(version), results, method, diameter, extras)
+    job = Job(keras_w3.load(version), results, method, diameter, flips, extras)
     done = []
     outcomes = segment_files(job, sources, truths)
     for outcome in tqdm(outcomes, total=len(sources), unit="image", disable=None, leave=False):

@@ -23,7 +23,7 @@ def show_library_messages() -> None:
     logger.propagate = False
     # A damaged or oversized file gets one line of ours.
     warnings.filterwarnings("ignore", module="PIL")
-    for decoder in ("tifffile", "imagecodecs"):
+    for decoder in ("tifffile", "imagecodecs", "roifile"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keras_w3.errors import InputError
-from keras_w3.io.masks import read_labels, require_same_size
+from keras_w3.io.annotations import read_annotation
 from keras_w3.io.pixels import read_image
 from keras_w3.io.results import ResultFolder
 from keras_w3.metrics.panoptic import Scores, score
@@ -31,6 +31,7 @@ class Job:
     results: ResultFolder
     method: str
     diameter: float | None
+    flips: bool
     extras: Collection[str]
 
 
@@ -51,7 +52,7 @@ def _segment_file(job: Job, source: Path, truth_path: Path | None) -> Outcome:
     picture = read_image(source)
     image = picture.pixels
     try:
-        prediction = job.model.predict(image, job.method, job.diameter)
+        prediction = job.model.predict(image, job.method, job.diameter, job.flips)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     labels = prediction.labels
@@ -62,6 +63,5 @@ def _segment_file(job: Job, source: Path, truth_path: Path | None) -> Outcome:
         job.results.write_probabilities(source, prediction.probabilities)
     if truth_path is None:
         return Outcome(source, int(labels.max()))
-    truth = read_labels(truth_path)
-    require_same_size(image, source, truth, truth_path)
+    truth = read_annotation(truth_path, image, source).labels_with_warnings()
     return Outcome(source, int(labels.max()), score(labels, truth))

@@ -2,7 +2,9 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,16 +34,25 @@ class Model:
             raise damaged(version) from error
 
     def segment(
-        self, image: np.ndarray, method: str = DEFAULT_METHOD, diameter: float | None = None
+        self,
+        image: np.ndarray,
+        method: str = DEFAULT_METHOD,
+        diameter: float | None = None,
+        flips: bool = False,
     ) -> np.ndarray:
         """Return int32 labels [H, W] for raw intensities [H, W], or RGB or RGBA [H, W, 3 or 4].
 
         `diameter` is the typical cell's in pixels, if it differs from that in training.
+        `flips` averages the network's output over the image's 8 mirrors and quarter turns.
         """
-        return self.predict(image, method, diameter).labels
+        return self.predict(image, method, diameter, flips).labels
 
     def predict(
-        self, image: np.ndarray, method: str = DEFAULT_METHOD, diameter: float | None = None
+        self,
+        image: np.ndarray,
+        method: str = DEFAULT_METHOD,
+        diameter: float | None = None,
+        flips: bool = False,
     ) -> Prediction:
         """Like `segment`, with the class probabilities too."""
         if method not in METHODS:
@@ -51,7 +62,12 @@ class Model:
         scale = self.record.scale * (self.record.cell_diameter / diameter if diameter else 1)
         batch, scales = _as_batch(np.asarray(image), scale), tf.constant([scale])
         run = self._saved_model.signatures
-        maps = run["maps"](image=batch, scale=scales, **run["statistics"](image=batch))["maps"]
+        statistics = run["statistics"](image=batch)
+
+        def maps_of(images: tf.Tensor) -> tf.Tensor:
+            return run["maps"](image=images, scale=scales, **statistics)["maps"]
+
+        maps = _mean_over_orientations(maps_of, batch) if flips else maps_of(batch)
         labels = run[f"decode_{method}"](maps=maps, scale=scales)["labels"]
         return Prediction(labels.numpy()[0], maps.numpy()[0, ..., :3])
 
@@ -59,6 +75,17 @@ class Model:
 def load(model: str | os.PathLike[str] | None = None) -> Model:
     """Load the newest version in the folder `model`, one version's folder, or the shipped model."""
     return Model(find_version(None if model is None else Path(model)))
+
+
+def _mean_over_orientations(
+    maps_of: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor
+) -> tf.Tensor:
+    total = 0.0
+    # Each of these mirrorings and transpositions undoes itself.
+    for axes, order in product(([], [1], [2], [1, 2]), ([0, 1, 2, 3], [0, 2, 1, 3])):
+        maps = maps_of(tf.transpose(tf.reverse(images, axes), order))
+        total += tf.reverse(tf.transpose(maps, order), axes)
+    return total / 8
 
 
 def _as_batch(image: np.ndarray, scale: float) -> tf.Tensor:

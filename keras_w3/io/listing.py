@@ -1,12 +1,15 @@
-"""Telling the images, masks and results in a folder apart, by their names."""
+"""Telling the images, annotations and results in a folder apart, by their names."""
 
 import glob
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from keras_w3.errors import UsageError
+from keras_w3.io.annotations import OUTLINE_READERS
+from keras_w3.io.imagej import is_other_archive
 from keras_w3.io.pixels import READABLE_SUFFIXES
 
 # Found, so that they are reported as unsupported and not passed over in silence.
@@ -27,7 +30,13 @@ _OTHER_IMAGE_SUFFIXES = (
     ".gif",
 )
 _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
-_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes)$")
+# As in x_rois.zip and x.ome.tif.geojson.
+_OUTLINES_ENDING = re.compile(
+    r"((\.ome)?\.(tiff?|png|jpe?g))?([ _-](rois|roiset))?$", re.IGNORECASE
+)
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect)$")
+# The Cell Tracking Challenge's annotations of frame t000.
+_CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
 
 def stem_of(path: Path) -> str:
@@ -50,6 +59,36 @@ def find_images(inputs: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
+def annotations_in(source: Path) -> list[Path]:
+    """The label images, and the files of outlines, which may lie in any subfolder."""
+    if source.is_file():
+        return [source]
+    masks, mask_folder = masks_in(source), subfolder(source, "masks")
+    outlines = list(filterfalse(is_other_archive, _files_in(source, "**/*", OUTLINE_READERS)))
+    stems = {_stem_to_pair(mask) for mask in masks}
+    if mask_folder.name.lower() == "masks":
+        # ROIs kept elsewhere are what these masks were made from.
+        return masks + [
+            path
+            for path in outlines
+            if path.is_relative_to(mask_folder) or _stem_to_pair(path) not in stems
+        ]
+    if any(_stem_to_pair(path) in stems or is_nameless_roi_set(path) for path in outlines):
+        # Pictures that come with outlines are the images, unless their name says otherwise.
+        images = set(images_in(source))
+        masks = [m for m in masks if m not in images and not _RESULT_ENDING.search(stem_of(m))]
+    return masks + outlines
+
+
+def _stem_to_pair(path: Path) -> str:
+    return mask_key(path).removesuffix("_img")
+
+
+def is_nameless_roi_set(path: Path) -> bool:
+    """Whether this has the name that Fiji proposes."""
+    return path.name.lower() == "roiset.zip"
+
+
 def masks_in(source: Path) -> list[Path]:
     """All of masks/, or else the files that are named as masks or, if there are none, all."""
     folder = subfolder(source, "masks")
@@ -70,6 +109,8 @@ def images_in(folder: Path) -> list[Path]:
         folders = [folder.name, *path.relative_to(folder).parts[:-1]]
         if "masks" in map(str.lower, folders) or _RESULT_ENDING.search(stem_of(path)):
             return False
+        if _CHALLENGE_TRUTH.search(stem_of(path)):
+            return False
         if image_key(path).lower().endswith("_mask"):
             # Without an image of its own this may name a stain, such as Cell_Mask.
             return mask_key(path) not in stems
@@ -81,9 +122,12 @@ def images_in(folder: Path) -> list[Path]:
 def pictures_in(source: Path, pattern: str = "**/*") -> list[Path]:
     if source.is_file():
         return [source]
+    return _files_in(source, pattern, READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES)
+
+
+def _files_in(source: Path, pattern: str, suffixes: Container[str]) -> list[Path]:
     # Unlike Path.glob, this follows links to folders and passes over hidden files.
     paths = (source / name for name in glob.glob(pattern, root_dir=source, recursive=True))  # noqa: PTH207
-    suffixes = READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES
     return sorted(path for path in paths if path.suffix.lower() in suffixes and not path.is_dir())
 
 
@@ -104,7 +148,11 @@ def image_key(path: Path) -> str:
 
 
 def mask_key(path: Path) -> str:
-    return _MASK_ENDING.sub("", image_key(path))
+    """The stem of the image that this annotation or prediction is named after."""
+    key = image_key(path)
+    if path.suffix.lower() in OUTLINE_READERS:
+        key = _OUTLINES_ENDING.sub("", key)
+    return _CHALLENGE_TRUTH.sub("t", _MASK_ENDING.sub("", key))
 
 
 def index_by_name(entries: Iterable[tuple[str, Path]]) -> dict[str, Path]:

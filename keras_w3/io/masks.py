@@ -1,6 +1,7 @@
 """Label images: 0 is background, each positive value one cell, and negative is not annotated."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,28 @@ from keras_w3.io.pixels import read_picture
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Annotation:
+    """`labels` is int32 [H, W], with cells numbered from 1 without gaps and -1 for not annotated.
+
+    `remarks` say where the file could not be taken as it stands.
+    """
+
+    path: Path
+    labels: np.ndarray
+    remarks: list[str]
+
+    def labels_with_warnings(self) -> np.ndarray:
+        for remark in self.remarks:
+            logger.warning("%s: %s.", self.path, remark)
+        return self.labels
+
+
 def read_labels(path: Path) -> np.ndarray:
-    """Return int32 [H, W] with cells numbered from 1 without gaps, and -1 where not annotated."""
+    return read_mask(path).labels_with_warnings()
+
+
+def read_mask(path: Path) -> Annotation:
     if path.suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{path}: JPEG changes the values of a mask. Export it as PNG or TIFF.")
     values = whole_numbers(read_picture(path).pixels, path)
@@ -24,17 +45,16 @@ def read_labels(path: Path) -> np.ndarray:
     ids, numbers = np.unique(values[in_cell], return_inverse=True)
     labels = -(values < 0).astype(np.int32)
     labels[in_cell] = numbers + 1
+    remarks = []
     if len(ids) == 1:
         components, count = ndimage.label(in_cell)
         labels[in_cell] = components[in_cell]
         if count > 1:
-            logger.warning(
-                "%s has one value for all cells. It was split into %d connected parts, so cells"
-                " that touch are fused. To keep them apart, give each cell its own value.",
-                path,
-                count,
+            remarks.append(
+                f"has one value for all cells. It was split into {count} connected parts, so cells"
+                " that touch are fused. To keep them apart, give each cell its own value"
             )
-    return labels
+    return Annotation(path, labels, remarks)
 
 
 def require_one_value_per_cell(labels: np.ndarray, path: Path) -> None:

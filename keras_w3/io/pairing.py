@@ -1,15 +1,19 @@
-"""Pairing images and predictions with masks, by stem."""
+"""Pairing images and predictions with their annotations, by name."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.listing import (
+    annotations_in,
     existing,
     image_key,
     images_in,
     index_by_name,
+    is_nameless_roi_set,
     mask_key,
     masks_in,
     pictures_in,
@@ -20,63 +24,117 @@ from keras_w3.io.listing import (
 logger = logging.getLogger(__name__)
 
 
-def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
-    """Pair `images/x.*` with `masks/x.*`, or `x.*` with `x_masks.*` beside it."""
+@dataclass(frozen=True)
+class Pairing:
+    """Each image's annotation, why other images have none, and the annotations left over."""
+
+    pairs: dict[Path, Path]
+    missing: list[str]
+    ambiguous: list[str]
+    unused: list[Path]
+
+    def checked(self, may_miss: bool = False) -> dict[Path, Path]:
+        if self.ambiguous:
+            raise UsageError(self.ambiguous[0])
+        if self.missing and not (may_miss and self.pairs):
+            raise InputError(self.missing[0])
+        return self.pairs
+
+
+def pair_training_folder(folder: Path) -> Pairing:
+    """docs/annotating.md lists the layouts."""
     if not existing(folder).is_dir():
-        raise UsageError(f"{folder}: is a file. Give a folder with images/ and masks/.")
+        raise UsageError(f"{folder}: is a file. Give a folder with images and their annotations.")
+    if sequences := sorted(folder.glob("*_GT/SEG")):
+        return _pair_sequences(sequences)
     images = images_in(subfolder(folder, "images"))
     if not images:
         raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
     index_by_name((image_key(image), image) for image in images)
-    masks = sorted(set(masks_in(folder)) - set(images))
-    pairs = _with_masks(images, masks, folder)
-    for unused in sorted(set(masks) - set(pairs.values())):
+    return _pair(images, sorted(set(annotations_in(folder)) - set(images)))
+
+
+def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
+    pairing = pair_training_folder(folder)
+    pairs = pairing.checked()
+    for unused in pairing.unused:
         logger.warning("%s: has no image, and is left out.", unused)
     return list(pairs.items())
 
 
 def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
-    """Return each image's mask in `truth`, which is a folder or, for one image, a file."""
+    """Return each image's annotation in `truth`, which is a folder or, for one image, a file."""
     if existing(truth).is_file() and len(images) == 1:
         return {images[0]: truth}
     own_files = {image.resolve() for image in images}
-    return _with_masks(
-        images, [mask for mask in masks_in(truth) if mask.resolve() not in own_files], truth
-    )
+    others = [path for path in annotations_in(truth) if path.resolve() not in own_files]
+    return _pair(images, others).checked()
 
 
-def pair_predictions(predicted: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
-    """Return (predicted, true) label files by stem. In two folders, none may be left over."""
+def pair_predictions(
+    predicted: Path, truth: Path, partial: bool = False
+) -> dict[str, tuple[Path, Path]]:
+    """Return (predicted, true) files by stem. Only `partial` truth may leave out whole images."""
     files = pictures_in(existing(predicted), "*")
     files = [p for p in files if stem_of(p).endswith("_w3_masks")] or masks_in(predicted)
     if not files:
         raise UsageError(f"{predicted}: holds no label images. Give the folder that segment wrote.")
-    by_stem = index_by_name((mask_key(path), path) for path in files)
+    index_by_name((mask_key(path), path) for path in files)
     if existing(truth).is_file() and len(files) == 1:
-        return {stem: (path, truth) for stem, path in by_stem.items()}
-    true_by_stem = index_by_name((mask_key(path), path) for path in masks_in(truth))
-    pairs = {
-        stem: (path, _mask_for(stem, path, true_by_stem, truth)) for stem, path in by_stem.items()
-    }
-    unpredicted = sorted(set(true_by_stem.values()) - {true for _, true in pairs.values()})
-    if predicted.is_dir() and unpredicted:
+        return {mask_key(files[0]): (files[0], truth)}
+    pairing = _pair(files, annotations_in(truth), mask_key)
+    pairs = pairing.checked(may_miss=partial)
+    if predicted.is_dir() and pairing.unused:
         raise InputError(
-            f"{unpredicted[0]}: has no prediction in {predicted}."
-            " Segment its image, or move this mask away."
+            f"{pairing.unused[0]}: has no prediction in {predicted}."
+            " Segment its image, or move this file away."
         )
-    return pairs
+    if pairing.missing:
+        logger.info("Predictions without an annotation, passed over: %d.", len(pairing.missing))
+    return {mask_key(found): (found, true) for found, true in pairs.items()}
 
 
-def _with_masks(images: Sequence[Path], masks: Sequence[Path], where: Path) -> dict[Path, Path]:
-    by_stem = index_by_name((mask_key(mask), mask) for mask in masks)
-    return {image: _mask_for(image_key(image), image, by_stem, where) for image in images}
+def _pair(
+    files: Sequence[Path], annotations: Sequence[Path], key: Callable[[Path], str] = image_key
+) -> Pairing:
+    by_stem = defaultdict(list)
+    for annotation in annotations:
+        for stem in _owner_stems(annotation):
+            by_stem[stem].append(annotation)
+    pairs, missing, ambiguous, unused = {}, [], [], set(annotations)
+    for path in files:
+        stem = key(path)
+        found = by_stem[stem] or by_stem[stem.removesuffix("_img")]
+        unused.difference_update(found)
+        if len(found) == 1:
+            pairs[path] = found[0]
+        elif found:
+            ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
+        else:
+            missing.append(
+                f"{path}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
+                f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
+            )
+    return Pairing(pairs, missing, ambiguous, sorted(unused))
 
 
-def _mask_for(stem: str, path: Path, masks: dict[str, Path], where: Path) -> Path:
-    mask = masks.get(stem) or masks.get(stem.removesuffix("_img"))
-    if mask is None:
-        raise InputError(
-            f"{path}: has no mask in {where}. Add masks/{stem}.tif or {stem}_masks.tif"
-            " (or .png), or move this file away."
-        )
-    return mask
+def _owner_stems(annotation: Path) -> set[str]:
+    """The stems that an annotation's image may have."""
+    if not is_nameless_roi_set(annotation):
+        return {mask_key(annotation), image_key(annotation)}
+    beside = [path for path in images_in(annotation.parent) if path.parent == annotation.parent]
+    return {image_key(beside[0])} if len(beside) == 1 else set()
+
+
+def _pair_sequences(truth_folders: Sequence[Path]) -> Pairing:
+    """The Cell Tracking Challenge's layout, in which most frames have no annotation."""
+    pairs, ambiguous, unused = {}, [], []
+    for truth in truth_folders:
+        frames = truth.parent.with_name(truth.parent.name.removesuffix("_GT"))
+        pairing = _pair(pictures_in(frames, "*"), pictures_in(truth, "*"))
+        pairs.update(pairing.pairs)
+        ambiguous += pairing.ambiguous
+        unused += pairing.unused
+    if not pairs:
+        raise UsageError(f"{truth_folders[0]}: matches no frame. Add 01/t000.tif and so on.")
+    return Pairing(pairs, [], ambiguous, unused)

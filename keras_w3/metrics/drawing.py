@@ -23,23 +23,29 @@ COLOURS = {
 LEGEND_ENTRY = (68, 16)
 
 
-def draw_mistakes(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return uint8 [H, W, 3]: cells filled by kind of mistake, with predicted outlines in white."""
+def draw_mistakes(predicted: np.ndarray, truth: np.ndarray, partial: bool = False) -> np.ndarray:
+    """Return uint8 [H, W, 3]: cells filled by kind of mistake, under the predicted outlines."""
     picture = np.zeros((*truth.shape, 3), np.uint8)
     picture[truth > 0] = COLOURS["matched"]
     true_cells, predicted_cells = number_cells(truth), number_cells(predicted)
     for kind, is_of_kind in find_mistakes(find_overlaps(predicted, truth)).items():
+        if partial and kind == "spurious":
+            continue
         cells = predicted_cells if kind == "spurious" else true_cells
         picture[np.isin(cells, np.flatnonzero(is_of_kind))] = COLOURS[kind]
-    picture[find_boundaries(predicted, mode="inner") & (predicted > 0)] = 255
+    outline = find_boundaries(predicted, mode="inner") & (predicted > 0)
+    # White would not show on yellow.
+    picture[outline] = np.where(
+        (picture[outline] == COLOURS["split"]).all(-1, keepdims=True), 0, 255
+    )
     return picture
 
 
-def write_mistakes(path: Path, predicted: np.ndarray, truth: np.ndarray) -> None:
+def write_mistakes(path: Path, predicted: np.ndarray, truth: np.ndarray, partial: bool) -> None:
     """Write that picture as a PNG, with a legend below it."""
     (height, width), (entry_width, entry_height) = truth.shape, LEGEND_ENTRY
     page = Image.new("RGB", (max(width, entry_width * len(COLOURS)), height + entry_height))
-    page.paste(Image.fromarray(draw_mistakes(predicted, truth)))
+    page.paste(Image.fromarray(draw_mistakes(predicted, truth, partial)))
     pen = ImageDraw.Draw(page)
     for index, (kind, colour) in enumerate(COLOURS.items()):
         left = index * entry_width

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_w3.errors import InputError
+from keras_w3.io.annotations import read_annotation
 from keras_w3.io.masks import read_labels, require_same_size, whole_numbers
 from keras_w3.io.pairing import pair_predictions
 from keras_w3.metrics.drawing import write_mistakes
@@ -18,15 +19,19 @@ _Pairs = Iterator[tuple[str, np.ndarray, np.ndarray]]
 
 
 def evaluate(
-    predicted: LabelSource, truth: LabelSource, draw: str | os.PathLike[str] | None = None
+    predicted: LabelSource,
+    truth: LabelSource,
+    draw: str | os.PathLike[str] | None = None,
+    partial: bool = False,
 ) -> dict[str, Any]:
     """Score two label arrays, two lists of them, two files or two folders.
 
     Returns the pooled scores, and under "images" the same for each image, by stem or position.
-    `draw` is a folder that gets a picture of each image's mistakes.
+    `draw` is a folder that gets a picture of each image's mistakes. `partial` keeps to what
+    stays valid when the truth's background may hide cells.
     """
     if isinstance(predicted, str | os.PathLike) and isinstance(truth, str | os.PathLike):
-        pairs = _from_files(Path(predicted), Path(truth))
+        pairs = _from_files(Path(predicted), Path(truth), partial)
     else:
         pairs = _from_arrays(_planes(predicted, "predicted"), _planes(truth, "truth"))
     scores = {}
@@ -34,20 +39,19 @@ def evaluate(
         scores[name] = score(found, true)
         if draw is not None:
             Path(draw).mkdir(parents=True, exist_ok=True)
-            write_mistakes(Path(draw, f"{name}_w3_mistakes.png"), found, true)
-    return summarise(scores)
+            write_mistakes(Path(draw, f"{name}_w3_mistakes.png"), found, true, partial)
+    return summarise(scores, partial)
 
 
-def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
-    images = {name: each.as_dict() for name, each in scores.items()}
-    return {**pool(scores.values()).as_dict(), "images": images}
+def summarise(scores: Mapping[str, Scores], partial: bool = False) -> dict[str, Any]:
+    images = {name: each.as_dict(partial) for name, each in scores.items()}
+    return {**pool(scores.values()).as_dict(partial), "images": images}
 
 
-def _from_files(predicted: Path, truth: Path) -> _Pairs:
-    for stem, (found_path, true_path) in pair_predictions(predicted, truth).items():
-        found, true = read_labels(found_path), read_labels(true_path)
-        require_same_size(found, found_path, true, true_path)
-        yield stem, found, true
+def _from_files(predicted: Path, truth: Path, partial: bool) -> _Pairs:
+    for stem, (found_path, true_path) in pair_predictions(predicted, truth, partial).items():
+        found = read_labels(found_path)
+        yield stem, found, read_annotation(true_path, found, found_path).labels_with_warnings()
 
 
 def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs:

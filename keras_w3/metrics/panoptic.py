@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Scores:
         return self._ratio(self.tp, self.tp + self.fp)
 
     @property
+    def recall(self) -> float:
+        return self.tp / (self.tp + self.fn) if self.tp + self.fn else 1.0
+
+    @property
     def rq(self) -> float:
         return self._ratio(self.tp, self.tp + (self.fp + self.fn) / 2)
 
@@ -47,10 +51,20 @@ class Scores:
         # A pair that fails the stricter threshold becomes a false cell and a missed one.
         return self._ratio(matches, 2 * self.tp - matches + self.fp + self.fn)
 
-    def as_dict(self) -> dict[str, float]:
+    def as_dict(self, partial: bool = False) -> dict[str, float]:
+        """`partial` leaves out all that a predicted cell on the truth's background could move."""
+        if partial:
+            without_false = replace(self, fp=0)
+            return {
+                **{name: getattr(without_false, name) for name in ("tp", "fn", "recall", "sq")},
+                **{kind: self.mistakes[kind] for kind in KINDS if kind != "spurious"},
+            }
         aps = {f"ap{percent}": self.ap(percent) for percent in IOU_PERCENTS}
         return {
-            **{name: getattr(self, name) for name in ("tp", "fp", "fn", "p05", "rq", "sq", "pq")},
+            **{
+                name: getattr(self, name)
+                for name in ("tp", "fp", "fn", "p05", "recall", "rq", "sq", "pq")
+            },
             **aps,
             "ap_mean": sum(aps.values()) / len(aps),
             **{kind: self.mistakes[kind] for kind in KINDS},

@@ -7,21 +7,39 @@ from typing import Any
 
 from keras_w3.metrics.mistakes import KINDS
 
-TABLE_COLUMNS = ("tp", "fp", "fn", "p05", "rq", "sq", "pq", "ap50", "ap75", "ap90", "ap_mean")
+TABLE_COLUMNS = (
+    "tp",
+    "fp",
+    "fn",
+    "p05",
+    "recall",
+    "rq",
+    "sq",
+    "pq",
+    "ap50",
+    "ap75",
+    "ap90",
+    "ap_mean",
+)
 POOLED = "(pooled)"
 
 
 def as_table(result: dict[str, Any]) -> str:
-    rows = [["image", *(column.upper() for column in TABLE_COLUMNS)]]
+    columns = [column for column in TABLE_COLUMNS if column in result]
+    rows = [["image", *map(str.upper, columns)]]
     for name, scores in _rows(result):
-        values = (scores[column] for column in TABLE_COLUMNS)
+        values = (scores[column] for column in columns)
         rows.append([name, *(f"{v:.3f}" if isinstance(v, float) else str(v) for v in values)])
-    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    ]
-    mistakes = ", ".join(f"{result[kind]} {kind}" for kind in KINDS)
-    return "\n".join([*lines, f"Mistakes: {mistakes}"])
+    mistakes = ", ".join(f"{result[kind]} {kind}" for kind in KINDS if kind in result)
+    return "\n".join([*align(rows), f"Mistakes: {mistakes}"])
+
+
+def align(rows: list[list[str]], text_columns: int = 1) -> list[str]:
+    """Pad cells into columns: the first `text_columns` flush left, and the numbers flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<" * text_columns + ">" * (len(widths) - text_columns)
+    formats = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+    return ["  ".join(map(format, row, formats)) for row in rows]
 
 
 def as_csv(result: dict[str, Any]) -> str:

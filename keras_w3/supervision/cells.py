@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from keras_w3.settings import DIAMETER_RANGE, MAX_SCALE
 
 
 def cell_centres(labels: np.ndarray) -> np.ndarray:
@@ -12,10 +15,20 @@ def cell_centres(labels: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(cell, axis) / areas for axis in positions], axis=1)
 
 
+def diameter_of(area: ArrayLike) -> np.ndarray:
+    """The diameter of a disc of that area."""
+    return 2 * np.sqrt(np.divide(area, np.pi))
+
+
 def median_diameter(label_images: Iterable[np.ndarray]) -> float:
-    """Return the diameter of a disc with the median cell's area. There must be a cell."""
+    """Return the median cell's diameter. There must be a cell."""
     areas = [np.unique(labels[labels > 0], return_counts=True)[1] for labels in label_images]
-    return float(2 * np.sqrt(np.median(np.concatenate(areas)) / np.pi))
+    return float(diameter_of(np.median(np.concatenate(areas))))
+
+
+def network_scale(diameter: float) -> float:
+    """The factor by which images with cells of that diameter are resized for the network."""
+    return min(float(np.clip(diameter, *DIAMETER_RANGE) / diameter), MAX_SCALE)
 
 
 def number_cells(labels: np.ndarray) -> np.ndarray:

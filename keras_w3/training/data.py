@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_w3.settings import DIAMETER_RANGE, Validation
-from keras_w3.supervision.cells import median_diameter
+from keras_w3.settings import Validation
+from keras_w3.supervision.cells import median_diameter, network_scale
 from keras_w3.training.samples import Sample, common_pixel_size, fingerprint
 from keras_w3.training.split import limit_pixels, split
-
-# Enlarging further would cost much and show the network nothing new.
-MAX_SCALE = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,7 @@ def prepare_data(
     """Without `validation`, a part of `samples` is held out."""
     rng = np.random.default_rng(seed)
     diameter = median_diameter(sample.labels for sample in samples)
-    wanted_diameter = float(np.clip(diameter, *DIAMETER_RANGE)) if rescale else diameter
-    scale = min(wanted_diameter / diameter, MAX_SCALE)
+    scale = network_scale(diameter) if rescale else 1.0
     training = samples
     if validation is None:
         training, validation = split(rng, samples, validation_pixels(scale))

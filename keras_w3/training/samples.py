@@ -12,10 +12,9 @@ import tensorflow as tf
 from keras_w3.errors import InputError
 from keras_w3.graph.maps import rescale, to_grey
 from keras_w3.graph.normalisation import normalise
+from keras_w3.io.annotations import read_training_pair
 from keras_w3.io.listing import stem_of
-from keras_w3.io.masks import read_labels, require_one_value_per_cell, require_same_size
 from keras_w3.io.pairing import find_training_pairs
-from keras_w3.io.pixels import read_image
 
 logger = logging.getLogger(__name__)
 
@@ -72,10 +71,9 @@ def fingerprint(samples: Sequence[Sample]) -> int:
     return checksum
 
 
-def _load(image_path: Path, mask_path: Path) -> Sample:
-    picture, labels = read_image(image_path), read_labels(mask_path)
-    require_same_size(picture.pixels, image_path, labels, mask_path)
-    require_one_value_per_cell(labels, mask_path)
+def _load(image_path: Path, annotation_path: Path) -> Sample:
+    picture, annotation = read_training_pair(image_path, annotation_path)
+    labels = annotation.labels_with_warnings()
     image = np.atleast_3d(picture.pixels).astype(np.float32)
     grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
     return Sample(stem_of(image_path), normalise(grey), labels, picture.pixel_size)

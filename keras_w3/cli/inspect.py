@@ -1,0 +1,42 @@
+import sys
+from pathlib import Path
+
+import click
+
+from keras_w3.errors import UsageError
+from keras_w3.settings import INSPECTION_FOLDER
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default=INSPECTION_FOLDER,
+    help="Folder for the pictures.",
+)
+def inspect(data: Path, output: Path) -> None:
+    """Check annotated images before training.
+
+    Lists the pairs in DATA, their cells and what looks odd, and draws each image with its classes
+    and weight map.
+    """
+    from tqdm import tqdm
+
+    from keras_w3.inspection.pictures import write_pictures
+    from keras_w3.inspection.report import describe
+    from keras_w3.inspection.survey import survey_folder
+
+    if output.exists() and not output.is_dir():
+        raise UsageError(f"{output}: is a file. Give a folder for the pictures.")
+    survey = survey_folder(data)
+    if survey.fields:
+        click.echo(describe(survey))
+    if len(survey.areas):
+        pictures = write_pictures(survey, output)
+        drawn = list(tqdm(pictures, total=len(survey.fields), disable=None, leave=False))
+        click.echo(f"Pictures: {len(drawn)}, in {output}")
+    for error in survey.errors:
+        click.echo(f"Error: {error}", err=True)
+    sys.exit(1 if survey.errors else 0)

@@ -1,0 +1,1 @@
+"""Checking annotations before any training. No TensorFlow."""

@@ -1,0 +1,62 @@
+"""Outlines from GeoJSON as QuPath exports it, in pixels."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_w3.io.outlines import Outline, Role, role_named
+
+_Json = dict[str, Any]
+
+
+def read_geojson(path: Path) -> list[Outline]:
+    outlines = []
+    for number, feature in enumerate(_features(json.loads(path.read_bytes())), 1):
+        properties, geometry = feature.get("properties") or {}, feature["geometry"]
+        name = f"{number} ({properties['name']!r})" if properties.get("name") else str(number)
+        # QuPath leaves out the first plane.
+        plane = geometry.get("plane", {})
+        position = (plane.get("z", 0), plane.get("t", 0))
+        outlines.append(Outline(name, _role(properties), list(_rings(geometry)), position))
+    return outlines
+
+
+def _features(node: _Json | list[_Json]) -> Iterator[_Json]:
+    if isinstance(node, list):
+        for each in node:
+            yield from _features(each)
+    elif node["type"] == "FeatureCollection":
+        yield from _features(node["features"])
+    elif node["type"] == "Feature":
+        if node.get("geometry"):
+            yield node
+        yield from _features((node.get("properties") or {}).get("childObjects", []))
+    else:
+        yield {"geometry": node}
+
+
+def _role(properties: _Json) -> Role:
+    classification = properties.get("classification") or []
+    if isinstance(classification, dict):
+        classification = classification.get("names") or classification.get("name") or []
+    names = [classification] if isinstance(classification, str) else classification
+    return next((role for role in map(role_named, names) if role is not Role.CELL), Role.CELL)
+
+
+def _rings(geometry: _Json) -> Iterator[np.ndarray]:
+    match geometry["type"]:
+        case "Polygon":
+            yield from (np.array(ring, float)[:, [0, 1]] for ring in geometry["coordinates"])
+        case "MultiPolygon":
+            for polygon in geometry["coordinates"]:
+                yield from _rings({"type": "Polygon", "coordinates": polygon})
+        case "GeometryCollection":
+            for part in geometry["geometries"]:
+                yield from _rings(part)
+        case "Point" | "MultiPoint" | "LineString" | "MultiLineString":
+            pass
+        case other:
+            raise ValueError(f"{other!r} is no GeoJSON geometry")
