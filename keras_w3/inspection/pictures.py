@@ -12,7 +12,7 @@ from keras_w3.inspection.survey import Field, Survey
 from keras_w3.io.atomic import replacing
 from keras_w3.io.overlay import draw_overlay
 from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER
-from keras_w3.supervision.cells import cell_centres, diameter_of, network_scale
+from keras_w3.supervision.cells import cell_centres, diameter_of, network_scale, square_around
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.weights import triplex_weights
 
@@ -51,8 +51,7 @@ def _shown_part(field: Field, side: int) -> tuple[slice, ...]:
     shape = np.array(field.labels.shape)
     centres = cell_centres(field.labels) if len(field.areas) else shape[None] / 2
     centre = centres[np.linalg.norm(centres - np.median(centres, axis=0), axis=1).argmin()]
-    start = np.clip(centre - side / 2, 0, np.maximum(shape - side, 0)).astype(int)
-    return tuple(map(slice, start, start + side))
+    return square_around(centre, side, field.labels.shape)
 
 
 def _resized(plane: np.ndarray, scale: float) -> np.ndarray:

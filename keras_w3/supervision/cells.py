@@ -15,6 +15,12 @@ def cell_centres(labels: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(cell, axis) / areas for axis in positions], axis=1)
 
 
+def square_around(centre: np.ndarray, side: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """A window on an image of `shape`, as nearly centred on `centre` as its edges allow."""
+    start = np.clip(centre - side / 2, 0, np.maximum(np.subtract(shape, side), 0)).astype(int)
+    return tuple(map(slice, start, start + side))
+
+
 def diameter_of(area: ArrayLike) -> np.ndarray:
     """The diameter of a disc of that area."""
     return 2 * np.sqrt(np.divide(area, np.pi))

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from keras_w3.io.overlay import draw_overlay
-from keras_w3.supervision.cells import cell_centres
+from keras_w3.supervision.cells import cell_centres, square_around
 from keras_w3.training.samples import Sample
 
 SHOWN_IMAGES = 4
@@ -33,10 +33,9 @@ def plot_validation(
     figure = Figure(figsize=(4 * len(shown), 8.4), layout="constrained")
     grid = figure.subplots(2, len(shown), squeeze=False)
     for column, (sample, predicted) in zip(grid.T, shown, strict=True):
-        shape, side = np.array(predicted.shape), round(SHOWN_DIAMETERS * diameter)
+        side = round(SHOWN_DIAMETERS * diameter)
         centres = cell_centres(sample.labels)
-        start = np.clip(centres[len(centres) // 2] - side / 2, 0, np.maximum(shape - side, 0))
-        window = tuple(slice(int(edge), int(edge) + side) for edge in start)
+        window = square_around(centres[len(centres) // 2], side, predicted.shape)
         views = {"annotated": sample.labels, "predicted": predicted}
         for axes, (title, labels) in zip(column, views.items(), strict=True):
             axes.imshow(draw_overlay(sample.image[window], labels[window]))
