@@ -1,7 +1,7 @@
 """Every default, once. Lengths are in pixels as the network sees them, after rescaling."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from keras_w3.errors import UsageError
@@ -15,6 +15,8 @@ SCRATCH = "scratch"
 DEFAULT_MINUTES = 10.0
 RESULTS_FOLDER = "w3_results"
 INSPECTION_FOLDER = "w3_inspect"
+SUGGESTIONS_FOLDER = "w3_suggestions"
+DEFAULT_PLACES = 20
 EXTRA_OUTPUTS = ("overlay", "probabilities")
 DEFAULT_EXTRA_OUTPUTS = ("overlay",)
 
@@ -30,6 +32,10 @@ MAX_SCALE = 3.0
 BETA_PER_DIAMETER = 0.75
 SIGMA_PER_DIAMETER = 0.15
 
+# Assumed until the network can tell. Too low a guess is soon undone, and too high a one is not.
+FIRST_OUTLINED_CHANCE = 0.15
+FIRST_ESTIMATE_STEP = 200
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -38,6 +44,7 @@ class Settings:
     minutes: float | None = None
     steps: int | None = None
     seed: int = 0
+    complete: bool = False
     recipe: str = "default"
     loss: str = "w3"
     learning_rate: float = 8e-3
@@ -100,12 +107,17 @@ class Augmentation:
     noise: float = 0.15
     noise_grain: float = 2.0
 
+    def for_cells(self, count: int) -> "Augmentation":
+        """A few hundred cells are soon learnt by heart, which costs more than the blur of warps."""
+        return replace(self, warped_share=max(self.warped_share, min(500 / count, 0.75)))
+
 
 _PAPER_SETTINGS: dict[str, Any] = {
     "learning_rate": 1e-4,
     "batch_size": 1,
     "crop_size": 256,
     "tempered": False,
+    "complete": True,
     "depth": False,
 }
 _PAPER_AUGMENTATION = {

@@ -30,7 +30,7 @@ def test_targets_are_true_to_the_warped_image(field):
     labels[:40] = -1
     sampler = CropSampler([(labels > 0).astype(np.float32)[..., None]], [labels], Settings())
     stacks = zip(*map(sampler.crops, range(32)), strict=True)
-    image, classes, weights, depth = map(np.concatenate, stacks)
+    image, classes, weights, depth, _ = map(np.concatenate, stacks)
     assert set(np.unique(classes)) == {-1, 0, 1, 2}
     assert np.corrcoef(image.ravel(), classes.ravel() > 0)[0, 1] > 0.85
     assert ((weights == 0) == (classes < 0)).all()
@@ -48,7 +48,7 @@ def test_an_image_smaller_than_a_crop_is_padded_as_unannotated():
 
 def numbered(labels, name="a"):
     """A sample whose image tells where each pixel came from."""
-    return Sample(name, np.arange(labels.size).reshape(*labels.shape, 1), labels)
+    return Sample(name, np.arange(labels.size).reshape(*labels.shape, 1), labels, labels >= 0)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -15,6 +15,7 @@ import tifffile
 import keras_w3
 from keras_w3 import InputError, Settings, make_dataset, normalise
 from keras_w3.errors import DivergedError
+from keras_w3.metrics.incomplete import Tally
 from keras_w3.network.conversion import with_precision
 from keras_w3.network.unet import build_unet
 from keras_w3.training import fitting
@@ -22,6 +23,7 @@ from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.run import compile_trainer
 from keras_w3.training.start import load_network, open_checkpoint
 from tools.draw_cells import draw_field, write_fields
+from tools.weaken import keep_share
 
 SMALL = {"crop_size": 48, "precision": "float32"}
 
@@ -58,6 +60,22 @@ def equal_arrays(first, second):
 def test_fit_learns_from_a_single_image(fitted):
     image, labels = draw_field(np.random.default_rng(4), (256, 256), cells=10, diameter=44)
     assert keras_w3.evaluate(keras_w3.load(fitted.parent).segment(image), labels)["pq"] > 0.6
+
+
+def test_cells_without_an_outline_are_found_unless_the_labels_are_called_complete(tmp_path, rng):
+    fields = [draw_field(rng, (200, 200), cells=30) for _ in range(5)]
+    write_fields(tmp_path, [(image, keep_share(rng, labels, 0.25)) for image, labels in fields[1:]])
+    image, truth = fields[0]
+    default, complete = (
+        keras_w3.load(keras_w3.fit(tmp_path, tmp_path / name, steps=200, **SMALL, **options))
+        for name, options in {"default": {}, "complete": {"complete": True}}.items()
+    )
+    assert keras_w3.evaluate(default.segment(image), truth)["pq"] > 0.6
+    assert default.record.training["annotated_share"] == pytest.approx(0.25, abs=0.1)
+    assert default.record.validation["watershed"]["pq"] > 0.5
+    background = [m.predict(image).probabilities[truth > 0, 0].mean() for m in (default, complete)]
+    assert background[0] < background[1] / 2
+    assert complete.record.training["annotated_share"] == 1
 
 
 def test_the_model_folder_is_a_serving_base_path(fitted):
@@ -104,6 +122,7 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
         ({}, "Add --resume"),
         ({"resume": True, "start": "other"}, "began from scratch"),
         ({"resume": True, "seed": 5}, "began with seed 0"),
+        ({"resume": True, "complete": True}, "began with complete False"),
         ({"resume": True, "val": training_folder}, "other annotations"),
     ]:
         with pytest.raises(InputError, match=cause):
@@ -114,7 +133,8 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
     for part in ("weights", "best_weights", "optimiser"):
         pairs = zip(getattr(whole, part), getattr(resumed, part), strict=True)
         assert all(np.allclose(a, b, atol=1e-5) for a, b in pairs)
-    for part in ("step", "best_step", "best_pq"):
+    assert keras.Model.from_config(resumed.network).weights, "It could not be resumed again."
+    for part in ("step", "best_step", "best_pq", "annotated_share"):
         assert getattr(whole.state, part) == getattr(resumed.state, part)
 
 
@@ -129,7 +149,7 @@ def test_a_killed_fit_resumes_and_keeps_its_best_weights(training_folder, tmp_pa
         process.kill()
     killed = Checkpoint.read(path)
     assert 0 < killed.state.step < 60
-    killed.state.best_pq = 2.0
+    killed.state.best_tally = Tally(200.0, 100, 0, 0, 0, 0)
     killed.write(path)
 
     keras_w3.fit(training_folder, tmp_path, resume=True, steps=killed.state.step + 1)

@@ -145,6 +145,25 @@ def test_training_sees_outlines_as_it_sees_their_mask(tmp_path, name):
     assert np.array_equal(sample.labels, grid("112..??"))
 
 
+@pytest.mark.parametrize("name", ["x.zip", "x.geojson"])
+@pytest.mark.parametrize(
+    "area, labels, unchecked",
+    [
+        ("Place-3", "...1..........", "11111111111111"),
+        ("Background", "...1..........", "11111111111..."),
+        ("Ignore*", "...1.......???", "11111111111..."),
+        ("Region*", "...1....???...", "111.1111......"),
+    ],
+)
+def test_where_cells_may_be_missing(tmp_path, name, area, labels, unchecked):
+    tifffile.imwrite(tmp_path / "x.tif", grid("12345671234567"))
+    write_either(tmp_path / name, {"a": box(3, 0, 4, 1), area: box(11, 0, 14, 1)})
+    (sample,), (complete,) = load_samples(tmp_path), load_samples(tmp_path, complete=True)
+    assert np.array_equal(sample.labels, grid(labels))
+    assert np.array_equal(sample.unchecked, grid(unchecked))
+    assert np.array_equal(complete.labels, sample.labels) and not complete.unchecked.any()
+
+
 def test_a_cell_added_three_times_counts_once(tmp_path):
     path = write_either(tmp_path / "x.zip", dict.fromkeys("abc", box(0, 0, 2, 1)))
     annotation = read(path, (1, 3))

@@ -36,31 +36,42 @@ def work_folder(results: Path, data: Path, minutes: float, tool: str, seed: int)
     return results / "compare" / f"{data.resolve().name}_{minutes:g}_{tool}_{seed}"
 
 
-def run_keras_w3(data: Path, minutes: float, seed: int, work: Path) -> dict[str, Any]:
+def train_and_score(
+    tool: str, train: Path, test: Path, minutes: float, seed: int, work: Path, results: Path
+) -> dict[str, Any]:
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
+    if tool == "keras-w3":
+        return run_keras_w3(train, test, minutes, seed, work)
+    return run_peer(tool, peer_python(tool, results), train, test, minutes, seed, work)
+
+
+def run_keras_w3(train: Path, test: Path, minutes: float, seed: int, work: Path) -> dict[str, Any]:
     command, model, labels = [sys.executable, "-m", "keras_w3"], work / "model", work / "labels"
     options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch"]
     started = time.monotonic()
-    subprocess.run([*command, "fit", str(data / "train"), "-o", str(model), *options], check=True)
+    subprocess.run([*command, "fit", str(train), "-o", str(model), *options], check=True)
     fit_seconds = time.monotonic() - started
-    segment = ["segment", str(data / "test"), "-m", str(model), "-o", str(labels), "--save", "none"]
+    segment = ["segment", str(test), "-m", str(model), "-o", str(labels), "--save", "none"]
     subprocess.run([*command, *segment], check=True)
     training = ModelRecord.read(find_version(model)).training
     return {
         "version": keras_w3.__version__,
         "precision": training["device"].split()[-1],
         "steps": training["steps"],
+        "annotated_share": training["annotated_share"],
         "fit_seconds": fit_seconds,
-        "scores": keras_w3.evaluate(labels, data / "test"),
+        "scores": keras_w3.evaluate(labels, test),
     }
 
 
 def run_peer(
-    tool: str, python: Path, data: Path, minutes: float, seed: int, work: Path
+    tool: str, python: Path, train: Path, test: Path, minutes: float, seed: int, work: Path
 ) -> dict[str, Any]:
-    peer_job(tool, data, minutes, seed).write(work)
+    peer_job(tool, train, test, minutes, seed).write(work)
     subprocess.run([python, "-m", f"tools.peers.run_{tool}", work.absolute()], cwd=ROOT, check=True)
     predictions, details = read_answer(work)
-    truths = [read_labels(mask) for _, mask in find_training_pairs(data / "test")]
+    truths = [read_labels(mask) for _, mask in find_training_pairs(test)]
     return {**details, "scores": keras_w3.evaluate(predictions, truths)}
 
 
@@ -73,7 +84,7 @@ def peer_python(tool: str, results: Path) -> Path:
     return python
 
 
-def peer_job(tool: str, data: Path, minutes: float, seed: int) -> Job:
+def peer_job(tool: str, train: Path, test: Path, minutes: float, seed: int) -> Job:
     """The split and the rescaling that `fit` would use, with the peer's own normalisation."""
     from keras_w3.training.data import prepare_data
     from keras_w3.training.samples import Sample
@@ -82,10 +93,12 @@ def peer_job(tool: str, data: Path, minutes: float, seed: int) -> Job:
         loaded = []
         for image_path, mask_path in find_training_pairs(folder):
             grey = np.atleast_3d(read_image(image_path).pixels).mean(axis=-1, keepdims=True)
-            loaded.append(Sample(image_path.stem, normalise(tool, grey), read_labels(mask_path)))
+            labels = read_labels(mask_path)
+            unchecked = np.zeros(labels.shape, bool)
+            loaded.append(Sample(image_path.stem, normalise(tool, grey), labels, unchecked))
         return loaded
 
-    prepared = prepare_data(samples(data / "train"), None, seed)
+    prepared = prepare_data(samples(train), None, seed)
     validation = [sample.rescaled(prepared.scale) for sample in prepared.validation]
     return Job(
         minutes,
@@ -95,7 +108,7 @@ def peer_job(tool: str, data: Path, minutes: float, seed: int) -> Job:
         training_labels=[sample.labels for sample in prepared.training],
         validation_images=[sample.image[..., 0] for sample in validation],
         validation_labels=[sample.labels for sample in validation],
-        test_images=[sample.image[..., 0] for sample in samples(data / "test")],
+        test_images=[sample.image[..., 0] for sample in samples(test)],
     )
 
 
@@ -134,11 +147,9 @@ def main(
 
     def measure(data: Path, tool: str, seed: int, work: Path) -> dict[str, Any]:
         about = {"set": data.resolve().name, "minutes": minutes, "tool": tool, "seed": seed}
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir(parents=True)
-        if tool == "keras-w3":
-            return about | run_keras_w3(data, minutes, seed, work)
-        return about | run_peer(tool, peer_python(tool, results), data, minutes, seed, work)
+        return about | train_and_score(
+            tool, data / "train", data / "test", minutes, seed, work, results
+        )
 
     for data, tool, seed in product(sets, tools, seeds):
         work = work_folder(results, data, minutes, tool, seed)

@@ -72,7 +72,8 @@ def train(
             snapshots[checkpoint.state.step] = checkpoint.weights
 
     shutil.rmtree(model, ignore_errors=True)
-    keras_w3.fit(folder, model, start="scratch", depth=False, on_progress=keep_snapshot, **options)
+    options |= {"depth": False, "complete": True}
+    keras_w3.fit(folder, model, start="scratch", on_progress=keep_snapshot, **options)
     network, curve = load_network(model), []
     for step, weights in snapshots.items():
         network.set_weights(weights)
@@ -107,8 +108,8 @@ def main(folder: Path, steps: int, seed: int, results: Path, docs: bool) -> None
     if steps % Validation.rounds:
         raise click.BadParameter(f"--steps must be a multiple of {Validation.rounds}.")
     work = results / "paper" / f"{folder.resolve().name}_{steps}_{seed}"
-    data = prepare_data(load_samples(folder / "train"), None, seed)
-    test = load_samples(folder / "test")
+    data = prepare_data(load_samples(folder / "train", complete=True), None, seed)
+    test = load_samples(folder / "test", complete=True)
     rows = {}
     for name, options in METHODS.items():
         run = partial(train, folder / "train", work / name, data, test, steps=steps, seed=seed)

@@ -13,9 +13,10 @@ from keras_w3.cli.terminal import start_tensorflow
 @click.option(
     "--val", type=click.Path(path_type=Path), help="Tune the thresholds on this annotated folder."
 )
-def export(models: tuple[Path, ...], output: Path, val: Path | None) -> None:
+@click.option("--complete", is_flag=True, help="In --val, every cell is outlined.")
+def export(models: tuple[Path, ...], output: Path, val: Path | None, complete: bool) -> None:
     """Combine MODELS into one SavedModel, or write a single one anew."""
     import keras_w3
 
     start_tensorflow()
-    click.echo(f"Wrote {keras_w3.export(models, output, val=val)}")
+    click.echo(f"Wrote {keras_w3.export(models, output, val=val, complete=complete)}")

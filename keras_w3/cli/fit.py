@@ -38,6 +38,12 @@ INTERRUPTED = 130
     metavar=f"MODEL|{SCRATCH}",
     help=f"Fine-tune MODEL, or start from random weights.  [default: {SCRATCH}]",
 )
+@click.option(
+    "--complete",
+    is_flag=True,
+    default=None,
+    help="Every cell is outlined: learn all else, such as debris, as background.",
+)
 @click.option("--resume", is_flag=True, help="Carry on with an interrupted fit.")
 @click.option(
     "--recipe", type=click.Choice(RECIPES), help="paper: its network and optimiser, slow."
@@ -55,8 +61,8 @@ def fit(
     """Train a model on annotated images.
 
     DATA holds images/ and masks/ with the same file names, or x.tif beside x_masks.tif, Fiji's
-    x.zip or QuPath's x.geojson. In a mask, 0 is background, each positive value is one cell, and
-    negative values are not annotated.
+    x.zip or QuPath's x.geojson. Not every cell needs an outline. In a mask, each positive value is
+    one cell, and negative values mark what to ignore.
     """
     from tqdm import tqdm
 
@@ -92,6 +98,12 @@ def fit(
             if (output / CHECKPOINT_FILE).exists():
                 bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
             sys.exit(INTERRUPTED)
-    scores = ModelRecord.read(version).validation[DEFAULT_METHOD]
+    record = ModelRecord.read(version)
+    scores = record.validation[DEFAULT_METHOD]
+    if not record.settings["complete"]:
+        share = record.training["annotated_share"]
+        click.echo(
+            f"About {share:.0%} of the cells seem to be annotated. The scores allow for that."
+        )
     click.echo(f"Wrote {version}: validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}")
     click.echo(f"Look at {version / 'validation.png'} and {version / 'training.png'}")

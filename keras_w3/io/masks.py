@@ -13,17 +13,30 @@ from keras_w3.io.pixels import read_picture
 
 logger = logging.getLogger(__name__)
 
+# Kept around a cell outside all regions, or training could not tell where the cell ends.
+RIM_PIXELS = 4
+
 
 @dataclass(frozen=True)
 class Annotation:
     """`labels` is int32 [H, W], with cells numbered from 1 without gaps and -1 for not annotated.
 
-    `remarks` say where the file could not be taken as it stands.
+    `remarks` say where the file could not be taken as it stands. `settled` is bool [H, W]: where
+    the file says that all cells are outlined, or that the image is to be ignored.
     """
 
     path: Path
     labels: np.ndarray
     remarks: list[str]
+    settled: np.ndarray
+
+    @property
+    def unchecked(self) -> np.ndarray:
+        """Where training should take all but the cells for background that may hide more."""
+        beyond_regions = ~self.settled & (self.labels < 0)
+        if not beyond_regions.any():
+            return ~self.settled
+        return beyond_regions & ndimage.maximum_filter(self.labels > 0, 2 * RIM_PIXELS + 1)
 
     def labels_with_warnings(self) -> np.ndarray:
         for remark in self.remarks:
@@ -54,7 +67,7 @@ def read_mask(path: Path) -> Annotation:
                 f"has one value for all cells. It was split into {count} connected parts, so cells"
                 " that touch are fused. To keep them apart, give each cell its own value"
             )
-    return Annotation(path, labels, remarks)
+    return Annotation(path, labels, remarks, settled=labels < 0)
 
 
 def require_one_value_per_cell(labels: np.ndarray, path: Path) -> None:

@@ -15,6 +15,8 @@ class Role(Enum):
     IGNORE = "ignore"
     REGION = "region"
     BACKGROUND = "background"
+    # A square from `suggest`. It says nothing until someone renames it.
+    PLACE = "place"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Outline:
 def role_named(name: str) -> Role:
     # Repeated names get a number, from Fiji or the user.
     name = name.lower().rstrip("0123456789-_ ")
-    if name.removesuffix("*") in ("ignore", "region", "background"):
+    if name.removesuffix("*") in ("ignore", "region", "background", "place"):
         return Role(name.removesuffix("*"))
     # QuPath ignores every class that ends in a star.
     return Role.IGNORE if name.endswith("*") else Role.CELL

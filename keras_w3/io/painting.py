@@ -14,6 +14,7 @@ from keras_w3.io.outlines import Outline, Patch, Role, fill
 
 def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> Annotation:
     """Later cells cover earlier ones, and Ignore covers all. Beyond Regions nothing is known."""
+    outlines = [outline for outline in outlines if outline.role is not Role.PLACE]
     areas = [outline for outline in outlines if outline.rings]
     if outlines and not areas:
         raise InputError(f"{path}: holds only points or lines. Outline cells with an area tool.")
@@ -31,14 +32,17 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
     for outline, (_, mask), count in zip(of_role[Role.CELL], cells, enclosed, strict=True):
         _require_one_cell(outline, mask, count, path)
 
+    settled = np.zeros(shape, bool)
     labels = np.full(shape, -1 if patches[Role.REGION] else 0, np.int32)
     for window, mask in patches[Role.REGION] + patches[Role.BACKGROUND]:
         labels[window][mask] = 0
+        settled[window][mask] = True
     for number, (window, mask) in enumerate(cells, 1):
         labels[window][mask] = number
     left_visible = np.bincount(labels[labels > 0], minlength=len(cells) + 1)[1:]
     for window, mask in patches[Role.IGNORE]:
         labels[window][mask] = -1
+        settled[window][mask] = True
     in_cell = labels > 0
     labels[in_cell] = np.unique(labels[in_cell], return_inverse=True)[1] + 1
 
@@ -57,7 +61,7 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
         for what, found in noteworthy.items()
         if found
     ]
-    return Annotation(path, labels, remarks)
+    return Annotation(path, labels, remarks, settled)
 
 
 def _require_on_image(outline: Outline, shape: tuple[int, ...], path: Path) -> None:

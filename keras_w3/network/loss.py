@@ -5,11 +5,20 @@ from typing import Any
 import keras
 from keras import KerasTensor, ops
 
+from keras_w3.network.missed_cells import MissedCells
+from keras_w3.settings import Settings
+
 
 def weighted_cross_entropy(
-    logits: KerasTensor, classes: KerasTensor, weights: KerasTensor
+    logits: KerasTensor,
+    classes: KerasTensor,
+    weights: KerasTensor,
+    credit: KerasTensor | None = None,
 ) -> KerasTensor:
-    """Eq. 2 as a mean over pixels. A pixel of negative class adds nothing, whatever its weight."""
+    """Eq. 2 as a mean over pixels. A pixel of negative class adds nothing, whatever its weight.
+
+    With `credit` [N, H, W, classes], each class's probability counts as right by that share.
+    """
     # Plane by plane, because reductions over so short an axis are slow on a CPU.
     planes = ops.unstack(logits, axis=-1)
     highest = planes[0]
@@ -17,10 +26,15 @@ def weighted_cross_entropy(
         highest = ops.maximum(highest, plane)
     highest = ops.stop_gradient(highest)
     log_total = highest + ops.log(sum(ops.exp(plane - highest) for plane in planes))
-    surprise = sum(
-        ops.cast(ops.equal(classes, index), logits.dtype) * (log_total - plane)
-        for index, plane in enumerate(planes)
-    )
+    if credit is None:
+        surprise = sum(
+            ops.cast(ops.equal(classes, index), logits.dtype) * (log_total - plane)
+            for index, plane in enumerate(planes)
+        )
+    else:
+        shares = ops.unstack(credit, axis=-1)
+        right = sum(s * ops.exp(p - log_total) for s, p in zip(shares, planes, strict=True))
+        surprise = ops.where(classes >= 0, -ops.log(right + 1e-20), 0.0)
     return ops.mean(weights * surprise)
 
 
@@ -63,14 +77,28 @@ class WeightedCrossEntropy(_LossLayer):
     Call it on logits [N, H, W, classes], integer classes [N, H, W] and weights [N, H, W].
     """
 
-    def call(self, logits: KerasTensor, classes: KerasTensor, weights: KerasTensor) -> KerasTensor:
-        self.add_loss(weighted_cross_entropy(logits, classes, weights))
+    def call(
+        self,
+        logits: KerasTensor,
+        classes: KerasTensor,
+        weights: KerasTensor,
+        credit: KerasTensor | None = None,
+    ) -> KerasTensor:
+        self.add_loss(weighted_cross_entropy(logits, classes, weights, credit))
         return logits
 
 
 @keras.saving.register_keras_serializable("keras_w3")
 class LovaszSoftmax(_LossLayer):
-    def call(self, logits: KerasTensor, classes: KerasTensor, weights: KerasTensor) -> KerasTensor:
+    def call(
+        self,
+        logits: KerasTensor,
+        classes: KerasTensor,
+        weights: KerasTensor,
+        credit: KerasTensor | None = None,
+    ) -> KerasTensor:
+        if credit is not None:
+            classes = ops.argmax(credit * ops.softmax(logits), axis=-1)
         self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1)))
         return logits
 
@@ -78,23 +106,44 @@ class LovaszSoftmax(_LossLayer):
 @keras.saving.register_keras_serializable("keras_w3")
 class DepthLoss(_LossLayer):
     WEIGHT = 4.0
+    MAX_EMPHASIS = 5.0
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.annotated_share = self.add_weight(shape=(), initializer="ones", trainable=False)
 
     def call(self, logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
-        self.add_loss(self.WEIGHT * depth_error(logits, depth))
+        # Fewer outlines raise the weight map's cell weights by this root, and depth keeps pace.
+        emphasis = ops.minimum(ops.rsqrt(self.annotated_share), self.MAX_EMPHASIS)
+        self.add_loss(self.WEIGHT * emphasis * depth_error(logits, depth))
         return logits
 
 
-def attach_losses(network: keras.Model, loss: str = "w3") -> keras.Model:
+def attach_losses(network: keras.Model, settings: Settings) -> keras.Model:
     """Wrap `network` in a model that `fit` can train on the batches of `make_dataset`."""
     inputs = {
         "image": keras.Input(network.input_shape[1:], name="image"),
         "classes": keras.Input((None, None), dtype="int32", name="classes"),
         "weights": keras.Input((None, None), name="weights"),
         "depth": keras.Input((None, None), name="depth"),
+        "unchecked": keras.Input((None, None), name="unchecked"),
     }
     logits = network(inputs["image"])
-    class_loss = LovaszSoftmax() if loss == "lovasz" else WeightedCrossEntropy()
-    outputs = [class_loss(logits[..., :3], inputs["classes"], inputs["weights"])]
+    class_loss = LovaszSoftmax() if settings.loss == "lovasz" else WeightedCrossEntropy()
+    class_logits, credit = logits[..., :3], None
+    if not settings.complete:
+        missed_cells = MissedCells(settings.k)
+        credit = missed_cells(class_logits, inputs["classes"], inputs["unchecked"])
+    outputs = [class_loss(class_logits, inputs["classes"], inputs["weights"], credit=credit)]
     has_depth = logits.shape[-1] == 4
     outputs.append(DepthLoss()(logits[..., 3], inputs["depth"]) if has_depth else inputs["depth"])
-    return keras.Model(inputs, outputs)
+    return keras.Model(inputs, [*outputs, inputs["unchecked"]])
+
+
+def set_coverage(trainer: keras.Model, annotated_share: float, outlined_chance: float) -> None:
+    """Tell the losses that `attach_losses` made how incomplete the labels are."""
+    for layer in trainer.layers:
+        if isinstance(layer, DepthLoss):
+            layer.annotated_share.assign(annotated_share)
+        elif isinstance(layer, MissedCells):
+            layer.chance.assign(outlined_chance)

@@ -8,17 +8,16 @@ from keras_w3.supervision.intensity import modulate_touching, vary_exposure
 from keras_w3.supervision.warp import draw_coordinates, orient, warp
 
 
-def draw_patch(
+def warp_patch(
     rng: np.random.Generator,
     image: np.ndarray,
     labels: np.ndarray,
-    centre: np.ndarray,
-    shape: tuple[int, int],
+    coordinates: np.ndarray,
     k: int,
     limits: Augmentation,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The costly augmentations: return the image, labels and classes of a warped patch."""
-    image, labels = warp(image, labels, draw_coordinates(rng, centre, shape, limits))
+    image, labels = warp(image, labels, coordinates)
     classes = three_classes(labels, k)
     amount = limits.touching_contrast * rng.uniform(-1, 1)
     return modulate_touching(image, classes, amount), labels, classes
@@ -46,6 +45,7 @@ def augment(
     limits = limits or Augmentation()
     height, width = labels.shape
     centre = np.array([height // 2, width // 2])
-    image, labels, _ = draw_patch(rng, image, labels, centre, (height, width), k, limits)
+    coordinates = draw_coordinates(rng, centre, (height, width), limits)
+    image, labels, _ = warp_patch(rng, image, labels, coordinates, k, limits)
     image, labels = vary_crop(rng, image, [labels], limits)
     return image, labels

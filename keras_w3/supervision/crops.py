@@ -7,11 +7,12 @@ import numpy as np
 
 from keras_w3.errors import InputError
 from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER, Settings
-from keras_w3.supervision.augmentation import draw_patch, vary_crop
+from keras_w3.supervision.augmentation import vary_crop, warp_patch
 from keras_w3.supervision.baselines import balanced_weights, unet_weights
 from keras_w3.supervision.cells import cell_centres, median_diameter
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.depth import cell_depth
+from keras_w3.supervision.warp import draw_coordinates, nearest
 from keras_w3.supervision.weights import triplex_weights
 
 CROPS_PER_PATCH = 8
@@ -27,20 +28,26 @@ class Crops(NamedTuple):
     classes: np.ndarray
     weights: np.ndarray
     depth: np.ndarray
+    unchecked: np.ndarray
 
 
 class CropSampler:
     """An endless, numbered series of patches. Each depends on the seed and its number alone."""
 
     def __init__(
-        self, images: Sequence[np.ndarray], labels: Sequence[np.ndarray], settings: Settings
+        self,
+        images: Sequence[np.ndarray],
+        labels: Sequence[np.ndarray],
+        settings: Settings,
+        unchecked: Sequence[np.ndarray] | None = None,
     ) -> None:
         self.images, self.labels, self.settings = images, labels, settings
-        self.limits = settings.augmentation
+        self.unchecked = unchecked or [np.broadcast_to(False, each.shape) for each in labels]
         self.centres = [cell_centres(each) for each in labels]
         cell_counts = np.array([len(centres) for centres in self.centres])
         if not cell_counts.any():
             raise InputError("The labels hold no cell. Give each cell a value above 0.")
+        self.limits = settings.augmentation.for_cells(int(cell_counts.sum()))
         # Between equal shares for images and equal shares for cells.
         shares = np.sqrt(cell_counts + 1) * [(each >= 0).any() for each in labels]
         self.image_shares = shares / shares.sum()
@@ -64,10 +71,12 @@ class CropSampler:
         image, labels = self.images[index], self.labels[index]
         shape = np.clip(labels.shape, size, 2 * size)
         centre = _draw_corner(rng, labels.shape, shape, self.centres[index]) + shape // 2
-        image, labels, classes = draw_patch(
-            rng, image, labels, centre, (shape[0], shape[1]), self.settings.k, self.limits
+        coordinates = draw_coordinates(rng, centre, (shape[0], shape[1]), self.limits)
+        image, labels, classes = warp_patch(
+            rng, image, labels, coordinates, self.settings.k, self.limits
         )
-        targets = (classes, self._weigh(classes, labels), cell_depth(labels))
+        unchecked = nearest(self.unchecked[index], coordinates, False).astype(np.float32)
+        targets = (classes, self._weigh(classes, labels), cell_depth(labels), unchecked)
         centres = cell_centres(labels)
         crops = []
         for _ in range(CROPS_PER_PATCH):

@@ -47,15 +47,27 @@ def warp(
 
     Beyond the edge the image is 0, the normalised background, and the labels are unannotated.
     """
-    rows, columns = np.rint(coordinates).astype(np.intp)
-    inside = (rows >= 0) & (rows < labels.shape[0]) & (columns >= 0) & (columns < labels.shape[1])
-    warped_labels = np.full(rows.shape, UNANNOTATED, np.int32)
-    warped_labels[inside] = labels[rows[inside], columns[inside]]
+    warped_labels = nearest(labels, coordinates, UNANNOTATED)
+    inside = _inside(np.rint(coordinates), labels.shape)
     channels = [
         ndimage.map_coordinates(channel, coordinates, np.float32, order=1, mode="nearest") * inside
         for channel in np.moveaxis(image, -1, 0)
     ]
     return np.stack(channels, axis=-1), warped_labels
+
+
+def nearest(plane: np.ndarray, coordinates: np.ndarray, beyond_edge: int) -> np.ndarray:
+    """Sample `plane` [H, W] at the pixel nearest to each of `coordinates` [2, ...]."""
+    pixels = np.rint(coordinates).astype(np.intp)
+    inside = _inside(pixels, plane.shape)
+    sampled = np.full(inside.shape, beyond_edge, np.int32)
+    sampled[inside] = plane[pixels[0][inside], pixels[1][inside]]
+    return sampled
+
+
+def _inside(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    rows, columns = pixels
+    return (rows >= 0) & (rows < shape[0]) & (columns >= 0) & (columns < shape[1])
 
 
 def orient(array: np.ndarray, orientation: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing
+from keras_w3.settings import FIRST_OUTLINED_CHANCE
 
 CHECKPOINT_FILE = "checkpoint.npz"
 FORMAT_VERSION = 1
@@ -17,7 +18,10 @@ FORMAT_VERSION = 1
 
 @dataclass
 class RunState:
-    """How far a run is. `history` has the step, seconds, loss and PQ of each validation."""
+    """How far a run is. `history` has the step, seconds, loss and PQ of each validation.
+
+    `best_tally` is the `Tally` of the best weights, and the next two are the latest `Coverage`.
+    """
 
     settings: dict[str, Any]
     start: str
@@ -26,6 +30,9 @@ class RunState:
     seconds: float = 0.0
     best_step: int = 0
     best_pq: float = -1.0
+    best_tally: list[Any] = field(default_factory=list)
+    annotated_share: float = 1.0
+    outlined_chance: float = FIRST_OUTLINED_CHANCE
     history: list[dict[str, float]] = field(default_factory=list)
 
 

@@ -6,16 +6,21 @@ import numpy as np
 
 from keras_w3.settings import Validation
 from keras_w3.supervision.cells import median_diameter, network_scale
+from keras_w3.training.coverage import survey_windows
 from keras_w3.training.samples import Sample, common_pixel_size, fingerprint
 from keras_w3.training.split import limit_pixels, split
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`training` is at the network's scale. `validation` keeps its size, as users' images do."""
+    """`training` is at the network's scale. `validation` keeps its size, as users' images do.
+
+    `survey` is the part of `training` in which to look for cells that nobody outlined.
+    """
 
     training: list[Sample]
     validation: list[Sample]
+    survey: list[Sample]
     cell_diameter: float
     pixel_size: float | None
     scale: float
@@ -32,9 +37,11 @@ def prepare_data(
     training = samples
     if validation is None:
         training, validation = split(rng, samples, validation_pixels(scale))
+    rescaled = [sample.rescaled(scale) for sample in training]
     return TrainingData(
-        training=[sample.rescaled(scale) for sample in training],
+        training=rescaled,
         validation=limit_pixels(rng, validation, validation_pixels(scale)),
+        survey=survey_windows(rng, rescaled),
         cell_diameter=diameter,
         pixel_size=common_pixel_size(samples),
         scale=scale,

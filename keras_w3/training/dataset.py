@@ -22,14 +22,16 @@ def make_dataset(
     labels: Sequence[np.ndarray],
     settings: Settings | None = None,
     first_step: int = 0,
+    unchecked: Sequence[np.ndarray] | None = None,
 ) -> tf.data.Dataset:
     """Return endless batches from normalised `images` [H, W, C] and their `labels` [H, W].
 
-    A batch is a dict of `image` [N, S, S, C] and `classes`, `weights` and `depth` [N, S, S].
+    A batch is a dict of `image` [N, S, S, C] and `classes`, `weights`, `depth` and `unchecked`
+    [N, S, S]. The last is 1 where the masks `unchecked` [H, W] say that cells may be missing.
     The same seed gives the same batches, starting with number `first_step`.
     """
     settings = settings or Settings()
-    sampler = CropSampler(images, labels, settings)
+    sampler = CropSampler(images, labels, settings, unchecked)
     example = sampler.crops(0)
     first_group, crops_done = divmod(first_step * settings.batch_size, CROPS_PER_GROUP)
 

@@ -30,10 +30,12 @@ def export(
     output: str | os.PathLike[str],
     *,
     val: str | os.PathLike[str] | None = None,
+    complete: bool = False,
 ) -> Path:
     """Add a version to the model `output` that combines `models`, and return its folder.
 
     Thresholds are tuned on the annotated folder `val`, or else carried over from the models.
+    `complete` says that every cell in `val` is outlined.
     """
     output, versions = Path(output), [find_version(Path(model)) for model in models]
     check_can_hold_models(output)
@@ -49,7 +51,7 @@ def export(
     if val is None:
         logger.info("Thresholds are carried over. Give --val to tune them again.")
         return write_version(output, frozen, record, trainable, None)
-    samples = load_samples(Path(val))
+    samples = load_samples(Path(val), complete)
     samples = limit_pixels(np.random.default_rng(0), samples, validation_pixels(record.scale))
     validator = Validator(frozen, samples, record.scale)
     return write_version(output, frozen, tuned(record, validator, candidates), trainable, validator)

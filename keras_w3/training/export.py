@@ -40,6 +40,7 @@ def export_best(
             "steps": state.step,
             "seconds": state.seconds,
             "best_step": state.best_step,
+            "annotated_share": state.annotated_share,
             "history": state.history,
         },
     )

@@ -51,8 +51,8 @@ def fit(
     settings = Settings(**state.settings)
 
     prepared = prepare_data(
-        load_samples(Path(data)),
-        None if val is None else load_samples(Path(val)),
+        load_samples(Path(data), settings.complete),
+        None if val is None else load_samples(Path(val), settings.complete),
         settings.seed,
         rescale=not settings.follows_paper,
     )
@@ -67,7 +67,8 @@ def fit(
 
     images = [sample.image for sample in prepared.training]
     labels = [sample.labels for sample in prepared.training]
-    dataset = make_dataset(images, labels, settings, first_step=state.step)
+    unchecked = [sample.unchecked for sample in prepared.training]
+    dataset = make_dataset(images, labels, settings, state.step, unchecked)
     overrun = (time.monotonic() - started) / 60 - LOADING_MINUTES
     if settings.minutes and overrun > 0 and state.step == 0:
         minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)

@@ -14,10 +14,17 @@ import numpy as np
 import tensorflow as tf
 
 from keras_w3.graph.frozen import freeze
+from keras_w3.metrics.incomplete import Tally
 from keras_w3.network.conversion import with_precision
-from keras_w3.network.loss import attach_losses
+from keras_w3.network.loss import attach_losses, set_coverage
 from keras_w3.network.optimiser import ConvolutionMuon
-from keras_w3.settings import DEFAULT_METHOD, DEFAULT_MINUTES, Settings, Validation
+from keras_w3.settings import (
+    DEFAULT_METHOD,
+    DEFAULT_MINUTES,
+    FIRST_ESTIMATE_STEP,
+    Settings,
+    Validation,
+)
 from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.data import TrainingData
 from keras_w3.training.device import Device
@@ -33,7 +40,7 @@ WARM_UP_SHARE = 0.03
 
 
 def compile_trainer(network: keras.Model, settings: Settings) -> keras.Model:
-    trainer = attach_losses(network, settings.loss)
+    trainer = attach_losses(network, settings)
     optimiser = keras.optimizers.Adam() if settings.follows_paper else ConvolutionMuon(beta_2=0.99)
     if network.layers[-1].compute_dtype == "float16":
         optimiser = keras.optimizers.LossScaleOptimizer(optimiser)
@@ -70,6 +77,7 @@ class TrainingRun(keras.callbacks.Callback):
             self.trainer = compile_trainer(self.network, self.settings)
         if checkpoint.optimiser:
             self.trainer.optimizer.set_weights(checkpoint.optimiser)
+        set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
 
     @property
     def progress(self) -> float:
@@ -107,25 +115,40 @@ class TrainingRun(keras.callbacks.Callback):
         self.state.seconds += now - self._clock
         self._clock = now
         must_validate = int(self.progress * Validation.rounds) > rounds_before
-        must_save = must_validate or now > self._save_due or self.interrupted
+        must_estimate = not self.settings.complete and (
+            must_validate or self.state.step == FIRST_ESTIMATE_STEP
+        )
+        must_save = must_validate or must_estimate or now > self._save_due or self.interrupted
         self.diverged = not math.isfinite(loss) or (must_save and not self._weights_are_finite())
         if must_save and not self.diverged:
+            if must_validate or must_estimate:
+                validator = Validator(freeze(self.network), self.data.validation, self.data.scale)
+            if must_estimate:
+                self._estimate_coverage(validator)
             if must_validate:
-                self._validate(loss)
+                self._validate(validator, loss)
             self._save()
         if self.on_progress:
             self.on_progress(self.progress, self.seconds_left)
         must_stop = self.diverged or self.progress == 1 or (self.interrupted and must_save)
         self.trainer.stop_training = must_stop
 
-    def _validate(self, loss: float) -> None:
-        weights = self.network.get_weights()
-        validator = Validator(freeze(self.network), self.data.validation, self.data.scale)
-        pq = validator.scores(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD)).pq
-        state = self.state
+    def _estimate_coverage(self, validator: Validator) -> None:
+        coverage = validator.coverage_of(self.data.training, self.data.survey)
+        self.state.annotated_share, self.state.outlined_chance = coverage.share, coverage.chance
+        set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
+
+    def _validate(self, validator: Validator, loss: float) -> None:
+        _, tally = validator.tally(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD))
+        state, pq = self.state, tally.pq(validator.chance)
         state.history.append({"step": state.step, "seconds": state.seconds, "loss": loss, "pq": pq})
-        if pq >= state.best_pq:
-            state.best_pq, state.best_step, self.checkpoint.best_weights = pq, state.step, weights
+        if state.best_tally:
+            # A worse network takes more cells for missing, and would be excused more false ones.
+            state.best_pq = Tally(*state.best_tally).pq(validator.chance)
+        # Later weights are nearly always better, so only a clear loss speaks against them.
+        if pq >= state.best_pq - tally.noise(validator.chance):
+            state.best_pq, state.best_step, state.best_tally = pq, state.step, list(tally)
+            self.checkpoint.best_weights = self.network.get_weights()
         self.trainer.reset_metrics()
         logger.info(
             "%3d%%  step %d  loss %.3f  validation PQ %.3f  %d:%02d left",

@@ -21,39 +21,46 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sample:
-    """A normalised `image` [H, W, 1] and its `labels` [H, W]."""
+    """A normalised `image` [H, W, 1], its `labels`, and where they may leave cells out."""
 
     name: str
     image: np.ndarray
     labels: np.ndarray
+    unchecked: np.ndarray
     pixel_size: float | None = None
 
     @property
     def has_cells(self) -> bool:
         return bool((self.labels > 0).any())
 
+    @property
+    def open_ground(self) -> np.ndarray:
+        """Where there is background, or a cell that nobody outlined."""
+        return self.unchecked & (self.labels == 0)
+
     def cut(self, window: tuple[slice, ...]) -> "Sample":
-        return replace(self, image=self.image[window], labels=self.labels[window])
+        image, labels, unchecked = self.image[window], self.labels[window], self.unchecked[window]
+        return replace(self, image=image, labels=labels, unchecked=unchecked)
 
     def rescaled(self, scale: float) -> "Sample":
         """The image as the SavedModel would show it to the network, with labels to match."""
         if scale == 1:
             return self
         image = rescale(tf.constant(self.image), tf.constant(scale)).numpy()
-        labels = tf.image.resize(self.labels[..., None], image.shape[:2], "nearest")
-        return replace(self, image=image, labels=labels.numpy()[..., 0])
+        labels, unchecked = (
+            tf.image.resize(plane[..., None], image.shape[:2], "nearest").numpy()[..., 0]
+            for plane in (self.labels, self.unchecked.view(np.uint8))
+        )
+        return replace(self, image=image, labels=labels, unchecked=unchecked.view(bool))
 
 
-def load_samples(folder: Path) -> list[Sample]:
-    samples = [_load(image, mask) for image, mask in find_training_pairs(folder)]
+def load_samples(folder: Path, complete: bool = False) -> list[Sample]:
+    """`complete` says that every cell is outlined."""
+    samples = [_load(image, mask, complete) for image, mask in find_training_pairs(folder)]
     if not any(sample.has_cells for sample in samples):
         raise InputError(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
     if empty := [sample.name for sample in samples if not sample.labels.any()]:
-        logger.warning(
-            "Masks without a cell teach their images as background: %d, such as %s.",
-            len(empty),
-            empty[0],
-        )
+        logger.warning("Annotations without a cell: %d, such as %s.", len(empty), empty[0])
     return samples
 
 
@@ -71,9 +78,13 @@ def fingerprint(samples: Sequence[Sample]) -> int:
     return checksum
 
 
-def _load(image_path: Path, annotation_path: Path) -> Sample:
+def _load(image_path: Path, annotation_path: Path, complete: bool) -> Sample:
     picture, annotation = read_training_pair(image_path, annotation_path)
     labels = annotation.labels_with_warnings()
+    unchecked = annotation.unchecked
+    labels = np.where(unchecked & (labels < 0), 0, labels)
     image = np.atleast_3d(picture.pixels).astype(np.float32)
     grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
-    return Sample(stem_of(image_path), normalise(grey), labels, picture.pixel_size)
+    return Sample(
+        stem_of(image_path), normalise(grey), labels, unchecked & (not complete), picture.pixel_size
+    )

@@ -1,6 +1,7 @@
 """Where a run starts: random weights, another model, or its own checkpoint."""
 
 import logging
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,8 @@ def _resumed(
     if "minutes" in options or "steps" in options:
         stored = {**stored, "minutes": None, "steps": None}
     checkpoint.state.settings = asdict(Settings(**{**stored, **options}))
-    network = keras.Model.from_config(checkpoint.network)
+    # Keras empties the configuration that it is given, and this one is saved again.
+    network = keras.Model.from_config(deepcopy(checkpoint.network))
     network.set_weights(checkpoint.weights)
     logger.info("Resuming at step %d.", checkpoint.state.step)
     return checkpoint, network

@@ -1,0 +1,58 @@
+"""Which classes may lie behind each label, when only a share of the cells was outlined."""
+
+from typing import Any
+
+import keras
+from keras import KerasTensor, ops
+
+from keras_w3.settings import Settings
+
+
+def class_credit(
+    logits: KerasTensor, classes: KerasTensor, unchecked: KerasTensor, chance: KerasTensor, k: int
+) -> KerasTensor:
+    """Return [N, H, W, 3]: how well each true class would explain the pixel's label, from 0 to 1.
+
+    `unchecked` is 1 where cells may have been left out, and `chance` is that of an outline for a
+    cell there. With a chance of 1, only the labelled class gets credit.
+    """
+    background, cell, touching = (ops.cast(ops.equal(classes, n), "float32") for n in range(3))
+    outlined = cell + touching
+    # Just outside an outline there is background or a neighbour's touching rim, and nothing else.
+    beside_outline = unchecked * background * _spread(outlined, k)
+    open_ground = unchecked * background - beside_outline
+    planes = ops.unstack(ops.stop_gradient(logits), axis=-1)
+    in_any_cell = ops.sigmoid(ops.logaddexp(planes[1], planes[2]) - planes[0])
+    missed = (1 - chance) * in_any_cell / (1 - chance * in_any_cell + 1e-6)
+    contact_outside = beside_outline * _spread(missed * open_ground, k)
+    contact_inside = cell * _spread(contact_outside, k)
+    hidden = open_ground * (1 - chance)
+    return ops.stack(
+        [background, cell + hidden, touching + hidden + contact_outside + contact_inside], axis=-1
+    )
+
+
+def _spread(planes: KerasTensor, reach: int) -> KerasTensor:
+    """The maximum of [N, H, W] within `reach`. By shifts, as pooling one channel is slow."""
+    for axis in (1, 2):
+        padding = [(reach, reach) if each == axis else (0, 0) for each in range(3)]
+        padded = ops.pad(planes, padding)
+        for shift in range(2 * reach + 1):
+            window = slice(shift, shift - 2 * reach or None)
+            planes = ops.maximum(planes, padded[:, window] if axis == 1 else padded[:, :, window])
+    return planes
+
+
+class MissedCells(keras.layers.Layer):
+    """Gives `class_credit` for its `chance`, which training sets as its estimate improves."""
+
+    def __init__(self, k: int = Settings.k, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.k = k
+        self.chance = self.add_weight(shape=(), initializer="ones", trainable=False, name="chance")
+
+    def call(
+        self, logits: KerasTensor, classes: KerasTensor, unchecked: KerasTensor
+    ) -> KerasTensor:
+        # The weight map has counted outlined cells only, and so already favours cells by this root.
+        return class_credit(logits, classes, unchecked, ops.sqrt(self.chance), self.k)
