@@ -11,6 +11,7 @@ from keras_w3.cli.export import export
 from keras_w3.cli.fit import fit
 from keras_w3.cli.inspect import inspect
 from keras_w3.cli.segment import segment
+from keras_w3.cli.suggest import suggest
 from keras_w3.cli.terminal import show_library_messages
 from keras_w3.errors import DivergedError, InputError, UsageError
 
@@ -31,7 +32,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[inspect, fit, segment, evaluate, export],
+    commands=[inspect, fit, suggest, segment, evaluate, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="keras-w3")

@@ -1,6 +1,5 @@
 """Reading a training folder as `fit` would, but past every fault, and measuring its cells."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from keras_w3.errors import InputError
 from keras_w3.io.annotations import read_training_pair
-from keras_w3.io.listing import stem_of
+from keras_w3.io.listing import distinct_names
 from keras_w3.io.masks import Annotation
 from keras_w3.io.pairing import pair_training_folder
 from keras_w3.supervision.classes import TOUCHING, three_classes
@@ -45,13 +44,11 @@ class Survey:
 
 def survey_folder(folder: Path) -> Survey:
     pairing = pair_training_folder(folder)
-    fields, errors = [], [*pairing.missing, *pairing.ambiguous]
-    uses = Counter(stem_of(image).casefold() for image in pairing.pairs)
+    fields, errors = [], [*pairing.missing.values(), *pairing.ambiguous]
+    names = distinct_names(pairing.pairs)
     for image, annotation in pairing.pairs.items():
-        stem = stem_of(image)
-        name = stem if uses[stem.casefold()] == 1 else f"{image.parent.name}_{stem}"
         try:
-            fields.append(_measure(name, image, annotation))
+            fields.append(_measure(names[image], image, annotation))
         except InputError as error:
             errors.append(str(error))
     if not errors and not any(len(field.areas) for field in fields):

@@ -1,6 +1,7 @@
-"""Outlines from an ImageJ .roi file, or from the ROI Manager's zip."""
+"""Outlines in an ImageJ .roi file, or in the ROI Manager's zip."""
 
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -8,13 +9,14 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 from scipy.interpolate import BPoly, CubicSpline
 
 from keras_w3.errors import InputError
+from keras_w3.io.atomic import replacing
 from keras_w3.io.outlines import Outline, Role, role_named
 from keras_w3.settings import MAX_OUTLINE_BYTES
 
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LABELS = (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE)
 # Move, line, quadratic curve, cubic curve, close.
-_MOVE, _POINTS_OF_STEP = 0, (1, 1, 2, 3, 0)
+_MOVE, _LINE, _CLOSE, _POINTS_OF_STEP = 0, 1, 4, (1, 1, 2, 3, 0)
 
 
 def read_roi(path: Path) -> list[Outline]:
@@ -35,6 +37,32 @@ def read_roi_set(path: Path) -> list[Outline]:
             roi, name = ImagejRoi.frombytes(archive.read(entry)), PurePosixPath(entry.filename).stem
             outlines.append(Outline(name, role_named(name), _rings(roi), _plane(roi)))
         return outlines
+
+
+def write_roi_set(path: Path, outlines: Iterable[Outline]) -> None:
+    """The names must differ, and the corners be whole numbers."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for outline in outlines:
+            archive.writestr(f"{outline.name}.roi", _as_roi(outline).tobytes())
+
+
+def _as_roi(outline: Outline) -> ImagejRoi:
+    corners = np.concatenate(outline.rings).astype(np.int32)
+    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    roi = ImagejRoi(name=outline.name, left=left, top=top, right=right, bottom=bottom)
+    if outline.role is Role.PLACE:
+        roi.roitype = ROI_TYPE.RECT
+    elif len(outline.rings) == 1:
+        roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(corners)
+        roi.integer_coordinates = corners - corners.min(axis=0)
+    else:
+        steps = [
+            np.r_[_MOVE, ring[0], np.c_[np.full(len(ring) - 1, _LINE), ring[1:]].ravel(), _CLOSE]
+            for ring in outline.rings
+        ]
+        roi.multi_coordinates = np.concatenate(steps, dtype=np.float32)
+        roi.roitype, roi.shape_roi_size = ROI_TYPE.RECT, len(roi.multi_coordinates)
+    return roi
 
 
 def is_other_archive(path: Path) -> bool:

@@ -3,8 +3,8 @@
 import glob
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
-from itertools import filterfalse
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Sequence
 from pathlib import Path
 
 from keras_w3.errors import UsageError
@@ -34,7 +34,7 @@ _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
 _OUTLINES_ENDING = re.compile(
     r"((\.ome)?\.(tiff?|png|jpe?g))?([ _-](rois|roiset))?$", re.IGNORECASE
 )
-_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect)$")
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect|suggestions)$")
 # The Cell Tracking Challenge's annotations of frame t000.
 _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
@@ -42,6 +42,16 @@ _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 def stem_of(path: Path) -> str:
     """`x` for `x.tif` and `x.ome.tif`."""
     return re.sub(r"\.ome$", "", path.stem, flags=re.IGNORECASE)
+
+
+def distinct_names(images: Collection[Path]) -> dict[Path, str]:
+    """Each image's stem, after its folder's name if another image has that stem too."""
+    stems = {image: stem_of(image) for image in images}
+    uses = Counter(map(str.casefold, stems.values()))
+    return {
+        image: stem if uses[stem.casefold()] == 1 else f"{image.parent.name}_{stem}"
+        for image, stem in stems.items()
+    }
 
 
 def find_images(inputs: Sequence[Path]) -> list[Path]:
@@ -64,7 +74,11 @@ def annotations_in(source: Path) -> list[Path]:
     if source.is_file():
         return [source]
     masks, mask_folder = masks_in(source), subfolder(source, "masks")
-    outlines = list(filterfalse(is_other_archive, _files_in(source, "**/*", OUTLINE_READERS)))
+    outlines = [
+        path
+        for path in _files_in(source, "**/*", OUTLINE_READERS)
+        if not (_RESULT_ENDING.search(path.stem) or is_other_archive(path))
+    ]
     stems = {_stem_to_pair(mask) for mask in masks}
     if mask_folder.name.lower() == "masks":
         # ROIs kept elsewhere are what these masks were made from.

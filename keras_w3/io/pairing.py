@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keras_w3.errors import InputError, UsageError
@@ -29,7 +29,7 @@ class Pairing:
     """Each image's annotation, why other images have none, and the annotations left over."""
 
     pairs: dict[Path, Path]
-    missing: list[str]
+    missing: dict[Path, str]
     ambiguous: list[str]
     unused: list[Path]
 
@@ -37,7 +37,7 @@ class Pairing:
         if self.ambiguous:
             raise UsageError(self.ambiguous[0])
         if self.missing and not (may_miss and self.pairs):
-            raise InputError(self.missing[0])
+            raise InputError(next(iter(self.missing.values())))
         return self.pairs
 
 
@@ -60,6 +60,13 @@ def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
     for unused in pairing.unused:
         logger.warning("%s: has no image, and is left out.", unused)
     return list(pairs.items())
+
+
+def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
+    """Every image of a training folder, with None for one that has no annotation yet."""
+    pairing = pair_training_folder(folder)
+    pairs = replace(pairing, missing={}).checked()
+    return {image: pairs.get(image) for image in sorted([*pairs, *pairing.missing])}
 
 
 def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
@@ -101,7 +108,7 @@ def _pair(
     for annotation in annotations:
         for stem in _owner_stems(annotation):
             by_stem[stem].append(annotation)
-    pairs, missing, ambiguous, unused = {}, [], [], set(annotations)
+    pairs, missing, ambiguous, unused = {}, {}, [], set(annotations)
     for path in files:
         stem = key(path)
         found = by_stem[stem] or by_stem[stem.removesuffix("_img")]
@@ -111,7 +118,7 @@ def _pair(
         elif found:
             ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
         else:
-            missing.append(
+            missing[path] = (
                 f"{path}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
                 f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
             )
@@ -137,4 +144,4 @@ def _pair_sequences(truth_folders: Sequence[Path]) -> Pairing:
         unused += pairing.unused
     if not pairs:
         raise UsageError(f"{truth_folders[0]}: matches no frame. Add 01/t000.tif and so on.")
-    return Pairing(pairs, [], ambiguous, unused)
+    return Pairing(pairs, {}, ambiguous, unused)

@@ -1,13 +1,15 @@
-"""Outlines from GeoJSON as QuPath exports it, in pixels."""
+"""Outlines in GeoJSON as QuPath exports it, in pixels."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from keras_w3.io.atomic import replacing
 from keras_w3.io.outlines import Outline, Role, role_named
+from keras_w3.io.tracing import is_hole
 
 _Json = dict[str, Any]
 
@@ -22,6 +24,28 @@ def read_geojson(path: Path) -> list[Outline]:
         position = (plane.get("z", 0), plane.get("t", 0))
         outlines.append(Outline(name, _role(properties), list(_rings(geometry)), position))
     return outlines
+
+
+def write_geojson(path: Path, outlines: Iterable[Outline]) -> None:
+    """Write annotations, which QuPath lets one edit. The rings must be as `trace` gives them."""
+    collection = {"type": "FeatureCollection", "features": list(map(_as_feature, outlines))}
+    with replacing(path) as file:
+        file.write(json.dumps(collection).encode())
+
+
+def _as_feature(outline: Outline) -> _Json:
+    polygons: list[list[list[list[float]]]] = []
+    for ring in outline.rings:
+        if not is_hole(ring):
+            polygons.append([])
+        polygons[-1].append([*ring.tolist(), ring[0].tolist()])
+    geometry: _Json = {"type": "MultiPolygon", "coordinates": polygons}
+    if len(polygons) == 1:
+        geometry = {"type": "Polygon", "coordinates": polygons[0]}
+    properties: _Json = {"objectType": "annotation", "name": outline.name}
+    if outline.role is not Role.CELL:
+        properties["classification"] = {"name": outline.role.value.title()}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
 def _features(node: _Json | list[_Json]) -> Iterator[_Json]:

@@ -48,10 +48,13 @@ def as_csv(result: dict[str, Any]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", *columns])
     for name, scores in _rows(result):
-        # A spreadsheet would run a name such as "=A1" as a formula.
-        shown = f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
-        writer.writerow([shown, *(round(scores[column], 6) for column in columns)])
+        writer.writerow([as_spreadsheet_text(name), *(round(scores[c], 6) for c in columns)])
     return text.getvalue().rstrip("\n")
+
+
+def as_spreadsheet_text(name: str) -> str:
+    """A spreadsheet would run a name such as "=A1" as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
 def as_json(result: dict[str, Any]) -> str:

@@ -1,0 +1,65 @@
+import logging
+import sys
+from pathlib import Path
+
+import click
+
+from keras_w3.cli.terminal import start_tensorflow
+from keras_w3.errors import InputError
+from keras_w3.settings import DEFAULT_PLACES, SUGGESTIONS_FOLDER
+
+logger = logging.getLogger(__name__)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default=SUGGESTIONS_FOLDER,
+    help="Folder for the suggestions.",
+)
+@click.option(
+    "--places", type=click.IntRange(1), default=DEFAULT_PLACES, help="How many, over all images."
+)
+@click.option("--overwrite", is_flag=True, help="Replace the suggestions that are in the folder.")
+def suggest(data: Path, model: Path | None, output: Path, places: int, overwrite: bool) -> None:
+    """Say what to annotate next.
+
+    Ranks the places in DATA where the model is least sure, and the cells that its annotations seem
+    to lack, and writes both for Fiji and QuPath. Images need no annotation yet.
+    """
+    from tqdm import tqdm
+
+    import keras_w3
+    from keras_w3.io.model_folder import find_version
+    from keras_w3.io.outlines import Role
+    from keras_w3.io.pairing import pair_where_annotated
+    from keras_w3.suggestion.files import TABLE_FILE, check_folder, write_suggestions
+    from keras_w3.suggestion.ranking import rank, review
+
+    pairs, version = pair_where_annotated(data), find_version(model)
+    check_folder(output, overwrite)
+    start_tensorflow()
+    loaded, reviews = keras_w3.load(version), []
+    for image, annotation in tqdm(pairs.items(), unit="image", disable=None, leave=False):
+        try:
+            reviews.append(review(loaded, image, annotation, places))
+        except InputError as error:
+            logger.error("Error: %s", error)
+    suggestions = rank(reviews, places)
+    if reviews:
+        write_suggestions(output, suggestions, pairs)
+        best = [each for each in suggestions if each.outline.role is Role.PLACE]
+        for each in best:
+            x, y = each.outline.rings[0][0]
+            click.echo(f"{each.outline.name:<9} {each.image.name} at x {x}, y {y}")
+        click.echo(
+            f"Places to correct: {len(best)}, with about {sum(each.cells for each in best)} cells."
+            f" Cells without an outline: {len(suggestions) - len(best)}. See {output / TABLE_FILE}"
+        )
+    sys.exit(0 if len(reviews) == len(pairs) else 1)

@@ -1,0 +1,45 @@
+"""The squares of an image in which a person's corrections should teach the most."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from keras_w3.suggestion.doubt import Sightings
+from keras_w3.supervision.cells import square_around
+
+SIDE_IN_DIAMETERS = 4
+# Going to a place costs about as much as outlining this many cells.
+VISIT_IN_CELLS = 3
+
+
+@dataclass(frozen=True)
+class Place:
+    """`worth` is the doubt that correcting its `cells` removes, for each cell's worth of effort."""
+
+    window: tuple[slice, ...]
+    worth: float
+    cells: int
+
+
+def find_places(views: Sequence[Sightings], diameter: float, count: int) -> list[Place]:
+    """Return up to `count` squares that do not overlap, the most worthwhile first."""
+    centres = np.concatenate([view.centres for view in views])
+    doubt = np.concatenate([view.doubt for view in views])
+    side, shape = round(SIDE_IN_DIAMETERS * diameter), views[0].labels.shape
+    # Near an edge a square moves inwards, and is judged by where it ends up.
+    middles = np.clip(centres, side / 2, np.maximum(np.subtract(shape, side / 2), side / 2))
+    inside = KDTree(centres).query_ball_point(middles, side / 2, p=np.inf)
+    worth = np.array(
+        [doubt[each].sum() / (len(each) + VISIT_IN_CELLS * len(views)) for each in inside]
+    )
+    places: list[Place] = []
+    while len(places) < count and worth.max(initial=0) > 0:
+        best = worth.argmax()
+        window = square_around(middles[best], side, shape)
+        window = tuple(slice(s.start, min(s.stop, n)) for s, n in zip(window, shape, strict=True))
+        cells = max(round(len(inside[best]) / len(views)), 1)
+        places.append(Place(window, float(worth[best]), cells))
+        worth[np.abs(middles - middles[best]).max(axis=1) < side] = 0
+    return places
