@@ -147,21 +147,22 @@ def test_training_sees_outlines_as_it_sees_their_mask(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["x.zip", "x.geojson"])
 @pytest.mark.parametrize(
-    "area, labels, unchecked",
+    "area, left, labels, unchecked",
     [
-        ("Place-3", "...1..........", "11111111111111"),
-        ("Background", "...1..........", "11111111111..."),
-        ("Ignore*", "...1.......???", "11111111111..."),
-        ("Region*", "...1....???...", "111.1111......"),
+        ("Place-3", 5, ".11....", "1111111"),
+        ("Background", 5, ".11....", "11111.."),
+        ("Ignore*", 5, ".11..??", "11111.."),
+        ("Region*", 2, "?11....", ".1....."),
+        ("Region*", 5, ".11....", "11111.."),
     ],
 )
-def test_where_cells_may_be_missing(tmp_path, name, area, labels, unchecked):
-    tifffile.imwrite(tmp_path / "x.tif", grid("12345671234567"))
-    write_either(tmp_path / name, {"a": box(3, 0, 4, 1), area: box(11, 0, 14, 1)})
+def test_where_cells_may_be_missing(tmp_path, name, area, left, labels, unchecked):
+    tifffile.imwrite(tmp_path / "x.tif", grid("1234567"))
+    write_either(tmp_path / name, {"a": box(1, 0, 3, 1), area: box(left, 0, 7, 1)})
     (sample,), (complete,) = load_samples(tmp_path), load_samples(tmp_path, complete=True)
     assert np.array_equal(sample.labels, grid(labels))
     assert np.array_equal(sample.unchecked, grid(unchecked))
-    assert np.array_equal(complete.labels, sample.labels) and not complete.unchecked.any()
+    assert not complete.unchecked.any()
 
 
 def test_a_cell_added_three_times_counts_once(tmp_path):

@@ -85,4 +85,16 @@ def test_suggest_finds_the_cells_that_were_left_out(half_outlined, run):
     assert scores == sorted(scores, reverse=True)
 
     assert "holds suggestions already" in run("suggest", "data", "-o", "data/next").stderr
-    assert "suggestions" not in run("inspect", "data").output
+    assert "suggestions.zip: has no image" in run("inspect", "data").output
+
+
+def test_a_new_image_gets_drafts_of_just_the_cells_that_reach_into_a_place(field, shipped, run):
+    Path("data").mkdir()
+    tifffile.imwrite("data/x.tif", field[0])
+    tifffile.imwrite("data/blank.tif", 0 * field[0])
+    assert run("suggest", "data", "--places", 1).exit_code == 0
+    path, found = Path("w3_suggestions/x_w3_suggestions.zip"), shipped.segment(field[0])
+    window, _ = fill(read_roi_set(path)[0].rings, found.shape)
+    expected = np.isin(found, found[window]) & (found > 0)
+    assert 0 < expected.sum() < np.count_nonzero(found)
+    assert np.array_equal(read_annotation(path, found, "x").labels > 0, expected)

@@ -37,18 +37,28 @@ def work_folder(results: Path, data: Path, minutes: float, tool: str, seed: int)
 
 
 def train_and_score(
-    tool: str, train: Path, test: Path, minutes: float, seed: int, work: Path, results: Path
+    tool: str,
+    train: Path,
+    test: Path,
+    minutes: float,
+    seed: int,
+    work: Path,
+    results: Path,
+    *flags: str,
 ) -> dict[str, Any]:
+    """`flags` go to `keras-w3 fit`."""
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
     if tool == "keras-w3":
-        return run_keras_w3(train, test, minutes, seed, work)
+        return run_keras_w3(train, test, minutes, seed, work, *flags)
     return run_peer(tool, peer_python(tool, results), train, test, minutes, seed, work)
 
 
-def run_keras_w3(train: Path, test: Path, minutes: float, seed: int, work: Path) -> dict[str, Any]:
+def run_keras_w3(
+    train: Path, test: Path, minutes: float, seed: int, work: Path, *flags: str
+) -> dict[str, Any]:
     command, model, labels = [sys.executable, "-m", "keras_w3"], work / "model", work / "labels"
-    options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch"]
+    options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch", *flags]
     started = time.monotonic()
     subprocess.run([*command, "fit", str(train), "-o", str(model), *options], check=True)
     fit_seconds = time.monotonic() - started
@@ -148,7 +158,7 @@ def main(
     def measure(data: Path, tool: str, seed: int, work: Path) -> dict[str, Any]:
         about = {"set": data.resolve().name, "minutes": minutes, "tool": tool, "seed": seed}
         return about | train_and_score(
-            tool, data / "train", data / "test", minutes, seed, work, results
+            tool, data / "train", data / "test", minutes, seed, work, results, "--complete"
         )
 
     for data, tool, seed in product(sets, tools, seeds):

@@ -102,8 +102,6 @@ def fit(
     scores = record.validation[DEFAULT_METHOD]
     if not record.settings["complete"]:
         share = record.training["annotated_share"]
-        click.echo(
-            f"About {share:.0%} of the cells seem to be annotated. The scores allow for that."
-        )
+        click.echo(f"About {share:.0%} of the cells seem to be annotated, ignored areas aside.")
     click.echo(f"Wrote {version}: validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}")
     click.echo(f"Look at {version / 'validation.png'} and {version / 'training.png'}")

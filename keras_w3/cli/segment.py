@@ -17,12 +17,20 @@ from keras_w3.settings import (
 
 logger = logging.getLogger(__name__)
 
+model_option = click.option(
+    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
+)
+diameter_option = click.option(
+    "--diameter",
+    type=click.FloatRange(1, 10_000),
+    metavar="PX",
+    help="A typical cell's diameter, if it differs from that in training.",
+)
+
 
 @click.command(context_settings={"show_default": True})
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
-)
+@model_option
 @click.option(
     "-o",
     "--output",
@@ -36,12 +44,7 @@ logger = logging.getLogger(__name__)
     default=DEFAULT_METHOD,
     help="How probabilities become cells.",
 )
-@click.option(
-    "--diameter",
-    type=click.FloatRange(1, 10_000),
-    metavar="PX",
-    help="A typical cell's diameter, if it differs from that in training.",
-)
+@diameter_option
 @click.option(
     "--flips", is_flag=True, help="Average over 8 mirrors and turns: a little better, and slower."
 )

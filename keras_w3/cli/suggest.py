@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from keras_w3.cli.segment import diameter_option, model_option
 from keras_w3.cli.terminal import start_tensorflow
 from keras_w3.errors import InputError
 from keras_w3.settings import DEFAULT_PLACES, SUGGESTIONS_FOLDER
@@ -13,9 +14,7 @@ logger = logging.getLogger(__name__)
 
 @click.command(context_settings={"show_default": True})
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
-)
+@model_option
 @click.option(
     "-o",
     "--output",
@@ -26,8 +25,16 @@ logger = logging.getLogger(__name__)
 @click.option(
     "--places", type=click.IntRange(1), default=DEFAULT_PLACES, help="How many, over all images."
 )
+@diameter_option
 @click.option("--overwrite", is_flag=True, help="Replace the suggestions that are in the folder.")
-def suggest(data: Path, model: Path | None, output: Path, places: int, overwrite: bool) -> None:
+def suggest(
+    data: Path,
+    model: Path | None,
+    output: Path,
+    places: int,
+    diameter: float | None,
+    overwrite: bool,
+) -> None:
     """Say what to annotate next.
 
     Ranks the places in DATA where the model is least sure, and the cells that its annotations seem
@@ -48,7 +55,7 @@ def suggest(data: Path, model: Path | None, output: Path, places: int, overwrite
     loaded, reviews = keras_w3.load(version), []
     for image, annotation in tqdm(pairs.items(), unit="image", disable=None, leave=False):
         try:
-            reviews.append(review(loaded, image, annotation, places))
+            reviews.append(review(loaded, image, annotation, places, diameter))
         except InputError as error:
             logger.error("Error: %s", error)
     suggestions = rank(reviews, places)
@@ -62,4 +69,5 @@ def suggest(data: Path, model: Path | None, output: Path, places: int, overwrite
             f"Places to correct: {len(best)}, with about {sum(each.cells for each in best)} cells."
             f" Cells without an outline: {len(suggestions) - len(best)}. See {output / TABLE_FILE}"
         )
+        click.echo("Open them together with each image's own outlines, and save all as one file.")
     sys.exit(0 if len(reviews) == len(pairs) else 1)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from keras_w3.errors import UsageError
@@ -34,7 +35,7 @@ _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
 _OUTLINES_ENDING = re.compile(
     r"((\.ome)?\.(tiff?|png|jpe?g))?([ _-](rois|roiset))?$", re.IGNORECASE
 )
-_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect|suggestions)$")
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect)$")
 # The Cell Tracking Challenge's annotations of frame t000.
 _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
@@ -74,11 +75,7 @@ def annotations_in(source: Path) -> list[Path]:
     if source.is_file():
         return [source]
     masks, mask_folder = masks_in(source), subfolder(source, "masks")
-    outlines = [
-        path
-        for path in _files_in(source, "**/*", OUTLINE_READERS)
-        if not (_RESULT_ENDING.search(path.stem) or is_other_archive(path))
-    ]
+    outlines = list(filterfalse(is_other_archive, _files_in(source, "**/*", OUTLINE_READERS)))
     stems = {_stem_to_pair(mask) for mask in masks}
     if mask_folder.name.lower() == "masks":
         # ROIs kept elsewhere are what these masks were made from.

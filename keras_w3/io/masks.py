@@ -13,9 +13,6 @@ from keras_w3.io.pixels import read_picture
 
 logger = logging.getLogger(__name__)
 
-# Kept around a cell outside all regions, or training could not tell where the cell ends.
-RIM_PIXELS = 4
-
 
 @dataclass(frozen=True)
 class Annotation:
@@ -32,11 +29,11 @@ class Annotation:
 
     @property
     def unchecked(self) -> np.ndarray:
-        """Where training should take all but the cells for background that may hide more."""
-        beyond_regions = ~self.settled & (self.labels < 0)
-        if not beyond_regions.any():
-            return ~self.settled
-        return beyond_regions & ndimage.maximum_filter(self.labels > 0, 2 * RIM_PIXELS + 1)
+        """Where an absent outline may be background or a missed cell, outlines included."""
+        cells_meeting_settled = np.unique(self.labels[self.settled])
+        has_loose_cells = ((self.labels > 0) & ~np.isin(self.labels, cells_meeting_settled)).any()
+        # A cell beyond the regions needs its surroundings, or nothing would say where it ends.
+        return ~self.settled & (has_loose_cells | (self.labels >= 0))
 
     def labels_with_warnings(self) -> np.ndarray:
         for remark in self.remarks:

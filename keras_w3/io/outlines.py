@@ -15,7 +15,7 @@ class Role(Enum):
     IGNORE = "ignore"
     REGION = "region"
     BACKGROUND = "background"
-    # A square from `suggest`. It says nothing until someone renames it.
+    # A square from `suggest`. It says nothing until someone gives it another role.
     PLACE = "place"
 
 

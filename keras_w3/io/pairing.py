@@ -40,6 +40,12 @@ class Pairing:
             raise InputError(next(iter(self.missing.values())))
         return self.pairs
 
+    def checked_with_warnings(self) -> dict[Path, Path]:
+        pairs = self.checked()
+        for unused in self.unused:
+            logger.warning("%s: has no image, and is left out.", unused)
+        return pairs
+
 
 def pair_training_folder(folder: Path) -> Pairing:
     """docs/annotating.md lists the layouts."""
@@ -55,17 +61,13 @@ def pair_training_folder(folder: Path) -> Pairing:
 
 
 def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
-    pairing = pair_training_folder(folder)
-    pairs = pairing.checked()
-    for unused in pairing.unused:
-        logger.warning("%s: has no image, and is left out.", unused)
-    return list(pairs.items())
+    return list(pair_training_folder(folder).checked_with_warnings().items())
 
 
 def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
     """Every image of a training folder, with None for one that has no annotation yet."""
     pairing = pair_training_folder(folder)
-    pairs = replace(pairing, missing={}).checked()
+    pairs = replace(pairing, missing={}).checked_with_warnings()
     return {image: pairs.get(image) for image in sorted([*pairs, *pairing.missing])}
 
 

@@ -54,5 +54,5 @@ class MissedCells(keras.layers.Layer):
     def call(
         self, logits: KerasTensor, classes: KerasTensor, unchecked: KerasTensor
     ) -> KerasTensor:
-        # The weight map has counted outlined cells only, and so already favours cells by this root.
+        # The default weights count outlined cells only, and so already favour cells by this root.
         return class_credit(logits, classes, unchecked, ops.sqrt(self.chance), self.k)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import ndimage
 
 from keras_w3.errors import InputError
 from keras_w3.io.annotations import read_training_pair
-from keras_w3.io.outlines import Outline, Role
+from keras_w3.io.outlines import Outline, Role, fill
 from keras_w3.io.pixels import read_image
 from keras_w3.io.tracing import Rings, rectangle, trace
 from keras_w3.suggestion.doubt import sight_cells
@@ -20,12 +22,13 @@ if TYPE_CHECKING:
 
 # Beyond this, other views would not even count as the same cell.
 MAX_DOUBT_OF_MISSED_CELL = 0.5
+# With more, what is left over is the fringe of an outlined cell.
+MAX_SHARE_ON_OUTLINES = 0.25
 
 
 @dataclass(frozen=True)
 class FoundCell:
     rings: Rings
-    centre: np.ndarray
     doubt: float
 
 
@@ -47,33 +50,41 @@ class Suggestion:
     cells: int
 
 
-def review(model: "Model", image_path: Path, annotation_path: Path | None, places: int) -> Review:
+def review(
+    model: "Model",
+    image_path: Path,
+    annotation_path: Path | None,
+    places: int,
+    diameter: float | None = None,
+) -> Review:
     if annotation_path is None:
         image = read_image(image_path).pixels
-        done = np.zeros(image.shape[:2], bool)
+        outlined = settled = np.zeros(image.shape[:2], bool)
     else:
         picture, annotation = read_training_pair(image_path, annotation_path)
-        image, done = picture.pixels, annotation.settled | (annotation.labels > 0)
+        image, outlined, settled = picture.pixels, annotation.labels > 0, annotation.settled
     try:
-        views = sight_cells(model.segment, image, done)
+        views = sight_cells(partial(model.segment, diameter=diameter), image, outlined | settled)
     except InputError as error:
         raise InputError(f"{image_path}: {error}") from error
     upright = views[0]
-    # Cut back to what is open, or a suggestion would cover a part of the user's own outline.
-    rings = trace(upright.labels * ~done)
+    on_outlines = ndimage.mean(outlined, upright.labels, upright.cells)
+    # Cut back, or a suggestion would cover a part of the user's own outline.
+    rings = trace(upright.labels * ~outlined)
     cells = [
-        FoundCell(rings[cell], centre, float(doubt))
-        for cell, centre, doubt in zip(upright.cells, upright.centres, upright.doubt, strict=True)
+        FoundCell(rings[cell], float(doubt))
+        for cell, doubt, overlap in zip(upright.cells, upright.doubt, on_outlines, strict=True)
+        if overlap < MAX_SHARE_ON_OUTLINES
     ]
-    best_places = find_places(views, model.record.cell_diameter, places)
+    best_places = find_places(views, diameter or model.record.cell_diameter, places)
     return Review(image_path, annotation_path is not None, best_places, cells)
 
 
 def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
     """The best `count` places, and then the cells, surest first.
 
-    Cells in those places are all given, as drafts to correct. Elsewhere only likely ones are, and
-    only in annotated images: the others lack every cell.
+    Cells that reach into those places are all given, as drafts to correct. Elsewhere only likely
+    ones are, and only in annotated images: the others lack every cell.
     """
     everywhere = ((each.image, place) for each in reviews for place in each.places)
     places = sorted(everywhere, key=lambda pair: -pair[1].worth)[:count]
@@ -82,7 +93,7 @@ def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
         windows = [place.window for image, place in places if image == each.image]
         for cell in each.cells:
             is_likely = each.is_annotated and cell.doubt < MAX_DOUBT_OF_MISSED_CELL
-            if is_likely or any(_holds(window, cell.centre) for window in windows):
+            if is_likely or any(_reaches_into(cell, window) for window in windows):
                 cells.append((each.image, cell))
     cells.sort(key=lambda pair: pair[1].doubt)
     suggestions = []
@@ -95,5 +106,7 @@ def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
     return suggestions
 
 
-def _holds(window: tuple[slice, ...], point: np.ndarray) -> bool:
-    return all(side.start <= at < side.stop for side, at in zip(window, point, strict=True))
+def _reaches_into(cell: FoundCell, window: tuple[slice, ...]) -> bool:
+    box, mask = fill(cell.rings, (window[0].stop, window[1].stop))
+    top, left = (max(side.start - at.start, 0) for side, at in zip(window, box, strict=True))
+    return bool(mask[top:, left:].any())

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 class RunState:
     """How far a run is. `history` has the step, seconds, loss and PQ of each validation.
 
-    `best_tally` is the `Tally` of the best weights, and the next two are the latest `Coverage`.
+    `best_tally` is the `Tally` behind `best_pq`, and the next two are the latest `Coverage`.
     """
 
     settings: dict[str, Any]

@@ -145,10 +145,11 @@ class TrainingRun(keras.callbacks.Callback):
         if state.best_tally:
             # A worse network takes more cells for missing, and would be excused more false ones.
             state.best_pq = Tally(*state.best_tally).pq(validator.chance)
+        if pq >= state.best_pq:
+            state.best_pq, state.best_tally = pq, list(tally)
         # Later weights are nearly always better, so only a clear loss speaks against them.
         if pq >= state.best_pq - tally.noise(validator.chance):
-            state.best_pq, state.best_step, state.best_tally = pq, state.step, list(tally)
-            self.checkpoint.best_weights = self.network.get_weights()
+            state.best_step, self.checkpoint.best_weights = state.step, self.network.get_weights()
         self.trainer.reset_metrics()
         logger.info(
             "%3d%%  step %d  loss %.3f  validation PQ %.3f  %d:%02d left",

@@ -60,7 +60,10 @@ def load_samples(folder: Path, complete: bool = False) -> list[Sample]:
     if not any(sample.has_cells for sample in samples):
         raise InputError(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
     if empty := [sample.name for sample in samples if not sample.labels.any()]:
-        logger.warning("Annotations without a cell: %d, such as %s.", len(empty), empty[0])
+        meaning = "are background" if complete else "may hide cells, unless marked as Background"
+        logger.warning(
+            "Images without an outline %s: %d, such as %s.", meaning, len(empty), empty[0]
+        )
     return samples
 
 
@@ -81,10 +84,8 @@ def fingerprint(samples: Sequence[Sample]) -> int:
 def _load(image_path: Path, annotation_path: Path, complete: bool) -> Sample:
     picture, annotation = read_training_pair(image_path, annotation_path)
     labels = annotation.labels_with_warnings()
-    unchecked = annotation.unchecked
+    unchecked = annotation.unchecked & (not complete)
     labels = np.where(unchecked & (labels < 0), 0, labels)
     image = np.atleast_3d(picture.pixels).astype(np.float32)
     grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
-    return Sample(
-        stem_of(image_path), normalise(grey), labels, unchecked & (not complete), picture.pixel_size
-    )
+    return Sample(stem_of(image_path), normalise(grey), labels, unchecked, picture.pixel_size)
