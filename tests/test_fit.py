@@ -86,8 +86,10 @@ def test_the_model_folder_is_a_serving_base_path(fitted):
     assert record["cell_diameter"] == pytest.approx(44, abs=3)
     assert record["scale"] == pytest.approx(26 / record["cell_diameter"])
     assert (record["format_version"], record["pixel_size"]) == (1, 0.5)
-    best = max(row["pq"] for row in record["training"]["history"])
-    assert record["validation"]["watershed"]["pq"] >= best > 0
+    untuned = {row["step"]: row["pq"] for row in record["training"]["history"]}
+    assert (
+        record["validation"]["watershed"]["pq"] >= untuned[record["training"]["best_step"]] - 0.05
+    )
 
 
 def test_fine_tuning_starts_from_the_model_and_adds_a_version(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from keras_w3 import three_classes
 from keras_w3.metrics.incomplete import count_places, tally
 from keras_w3.metrics.panoptic import score
-from keras_w3.network.loss import weighted_cross_entropy
+from keras_w3.network.loss import lovasz_softmax, weighted_cross_entropy
 from keras_w3.network.missed_cells import class_credit
 from keras_w3.training.coverage import clear_level, estimate_coverage, survey_windows
 from keras_w3.training.samples import Sample
@@ -46,6 +46,17 @@ def test_complete_or_checked_labels_give_the_plain_loss(seed, case):
     assert float(weighted_cross_entropy(logits, classes, weights, credit)) == pytest.approx(
         plain, 1e-4
     )
+
+
+def test_lovasz_forgives_a_missed_cell_in_part(pair):
+    both, one = pair
+    logits = 30 * np.eye(3, dtype=np.float32)[three_classes(both)][None]
+    classes = three_classes(one)[None]
+    scarce, full = (
+        float(lovasz_softmax(logits, classes, class_credit(logits, classes, 1.0, chance, 2)))
+        for chance in (0.1, 1.0)
+    )
+    assert 0 < scarce < full == pytest.approx(float(lovasz_softmax(logits, classes)))
 
 
 def test_a_missed_neighbour_and_its_contact_cost_only_the_chance_of_an_outline(pair):

@@ -35,9 +35,10 @@ class Tally(NamedTuple):
         cells = self.tp + (self.false_cells(chance) + self.fn) / 2
         return self.matched_iou / cells if cells else 1.0
 
-    def noise(self, chance: float) -> float:
-        """About twice the error that leaving cells out adds to a difference between two PQs."""
-        return (1 - chance) / (2 * math.sqrt(self.tp + self.fn))
+    @property
+    def noise(self) -> float:
+        """About twice the error of a difference between two PQs, on labels with faults."""
+        return 1 / (2 * math.sqrt(self.tp + self.fn))
 
 
 def tally(scores: Scores, places: Iterable[tuple[int, int]]) -> Tally:

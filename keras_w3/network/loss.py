@@ -38,8 +38,13 @@ def weighted_cross_entropy(
     return ops.mean(weights * surprise)
 
 
-def lovasz_softmax(logits: KerasTensor, classes: KerasTensor) -> KerasTensor:
-    """Berman et al. 2018: a smooth 1 - IoU over the batch, averaged over cell and touching."""
+def lovasz_softmax(
+    logits: KerasTensor, classes: KerasTensor, credit: KerasTensor | None = None
+) -> KerasTensor:
+    """Berman et al. 2018: a smooth 1 - IoU over the batch, averaged over cell and touching.
+
+    A false pixel is forgiven by its class's `credit`.
+    """
     probabilities = ops.reshape(ops.softmax(logits), (-1, 3))
     classes = ops.reshape(classes, (-1,))
     losses, present = [], []
@@ -47,6 +52,8 @@ def lovasz_softmax(logits: KerasTensor, classes: KerasTensor) -> KerasTensor:
         truth = ops.cast(ops.equal(classes, index), logits.dtype)
         # With no error an unannotated pixel sorts last, where it changes nothing.
         errors = ops.where(classes >= 0, ops.abs(truth - probabilities[:, index]), 0.0)
+        if credit is not None:
+            errors *= 1 - (1 - truth) * ops.reshape(credit[..., index], (-1,))
         order = ops.argsort(-errors)
         errors, truth = ops.take(errors, order), ops.take(truth, order)
         total = ops.sum(truth)
@@ -97,9 +104,7 @@ class LovaszSoftmax(_LossLayer):
         weights: KerasTensor,
         credit: KerasTensor | None = None,
     ) -> KerasTensor:
-        if credit is not None:
-            classes = ops.argmax(credit * ops.softmax(logits), axis=-1)
-        self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1)))
+        self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1), credit))
         return logits
 
 

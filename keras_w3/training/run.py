@@ -148,7 +148,7 @@ class TrainingRun(keras.callbacks.Callback):
         if pq >= state.best_pq:
             state.best_pq, state.best_tally = pq, list(tally)
         # Later weights are nearly always better, so only a clear loss speaks against them.
-        if pq >= state.best_pq - tally.noise(validator.chance):
+        if pq >= state.best_pq - (0 if self.settings.complete else tally.noise):
             state.best_step, self.checkpoint.best_weights = state.step, self.network.get_weights()
         self.trainer.reset_metrics()
         logger.info(
