@@ -48,9 +48,17 @@ def test_a_cell_that_only_some_views_find_is_doubtful():
     assert (upright.cells.tolist(), upright.doubt.tolist()) == ([1, 3], [0, 1])
 
 
+def test_a_doubtful_cell_comes_before_a_clump_that_is_as_doubtful():
+    centres, areas = np.array([[50.0, 50], [50, 150]]), np.array([630, 70])
+    view = Sightings(np.zeros((100, 200)), np.arange(2), centres, areas, np.full(2, 0.5))
+    assert [place.cells for place in find_places([view], diameter=10, count=2)] == [1, 8]
+
+
 def test_places_are_ranked_apart_and_inside_the_image():
     centres = np.array([[50, 50], [55, 50], [2, 197], [20, 130]], float)
-    view = Sightings(np.zeros((100, 200)), np.arange(4), centres, np.array([0.9, 0.9, 0.5, 0]))
+    view = Sightings(
+        np.zeros((100, 200)), np.arange(4), centres, np.full(4, 70), np.array([0.9, 0.9, 0.5, 0])
+    )
     places = find_places([view], diameter=10, count=5)
     assert [(place.window, place.cells) for place in places] == [
         (np.s_[30:70, 30:70], 2),

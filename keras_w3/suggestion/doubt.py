@@ -14,12 +14,13 @@ VIEWS = 4
 @dataclass(frozen=True)
 class Sightings:
     """The cells of one segmentation that are still open: their values in `labels`, centres
-    (row, column), and doubt, from 0 if other views have the very cell to 1 if they have none.
+    (row, column), areas, and doubt, from 0 if other views have the very cell to 1 if none has it.
     """
 
     labels: np.ndarray
     cells: np.ndarray
     centres: np.ndarray
+    areas: np.ndarray
     doubt: np.ndarray
 
 
@@ -37,7 +38,7 @@ def sight_cells(
         areas, on_done = (np.bincount(labels.ravel(), w)[1:] for w in (None, done.ravel()))
         is_open = 2 * on_done < areas
         cells, centres = np.flatnonzero(is_open) + 1, cell_centres(labels)[is_open]
-        sightings.append(Sightings(labels, cells, centres, 1 - agreement[is_open]))
+        sightings.append(Sightings(labels, cells, centres, areas[is_open], 1 - agreement[is_open]))
     return sightings
 
 

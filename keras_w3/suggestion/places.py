@@ -7,11 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from keras_w3.suggestion.doubt import Sightings
-from keras_w3.supervision.cells import square_around
+from keras_w3.supervision.cells import diameter_of, square_around
 
 SIDE_IN_DIAMETERS = 4
 # Going to a place costs about as much as outlining this many cells.
 VISIT_IN_CELLS = 3
+# Places in one image teach much the same, and the hardest image would otherwise get them all.
+REPEAT_DISCOUNT = 0.9
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,25 @@ def find_places(views: Sequence[Sightings], diameter: float, count: int) -> list
     """Return up to `count` squares that do not overlap, the most worthwhile first."""
     centres = np.concatenate([view.centres for view in views])
     doubt = np.concatenate([view.doubt for view in views])
+    # Counted by area, since a clump that the model cannot part hides many cells to outline.
+    effort = (
+        np.maximum(diameter_of(np.concatenate([view.areas for view in views])) / diameter, 1) ** 2
+    )
     side, shape = round(SIDE_IN_DIAMETERS * diameter), views[0].labels.shape
     # Near an edge a square moves inwards, and is judged by where it ends up.
     middles = np.clip(centres, side / 2, np.maximum(np.subtract(shape, side / 2), side / 2))
     inside = KDTree(centres).query_ball_point(middles, side / 2, p=np.inf)
-    worth = np.array(
-        [doubt[each].sum() / (len(each) + VISIT_IN_CELLS * len(views)) for each in inside]
+    efforts = np.array([effort[each].sum() for each in inside]) / len(views)
+    worth = (
+        np.array([doubt[each].sum() for each in inside]) / len(views) / (efforts + VISIT_IN_CELLS)
     )
     places: list[Place] = []
     while len(places) < count and worth.max(initial=0) > 0:
         best = worth.argmax()
         window = square_around(middles[best], side, shape)
         window = tuple(slice(s.start, min(s.stop, n)) for s, n in zip(window, shape, strict=True))
-        cells = max(round(len(inside[best]) / len(views)), 1)
+        cells = max(round(efforts[best]), 1)
         places.append(Place(window, float(worth[best]), cells))
         worth[np.abs(middles - middles[best]).max(axis=1) < side] = 0
+        worth *= REPEAT_DISCOUNT
     return places
