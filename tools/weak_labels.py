@@ -77,10 +77,14 @@ def plot(path: Path, groups: Groups, name: str) -> None:
         if points:
             axes.plot(*zip(*points, strict=True), marker="o", label=tool)
     axes.set(
-        title=name, xlabel="cells outlined, %", ylabel="test PQ", xlim=(0, 105), ylim=(0, None)
+        title=name,
+        xlabel="cells outlined, %",
+        ylabel="test PQ",
+        xlim=(0, 105),
+        ylim=(0, 1.1 * axes.get_ylim()[1]),
     )
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="lower right")
     figure.savefig(path)
 
 
