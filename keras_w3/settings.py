@@ -17,11 +17,22 @@ RESULTS_FOLDER = "w3_results"
 INSPECTION_FOLDER = "w3_inspect"
 SUGGESTIONS_FOLDER = "w3_suggestions"
 DEFAULT_PLACES = 20
-EXTRA_OUTPUTS = ("overlay", "probabilities")
-DEFAULT_EXTRA_OUTPUTS = ("overlay",)
+EXTRA_OUTPUTS = ("overlay", "table", "rois", "geojson", "probabilities")
+DEFAULT_EXTRA_OUTPUTS = ("overlay", "table")
 
-# An image goes through the network whole, so this bounds memory.
-MAX_PIXELS = 40_000_000
+# Of one plane, which is held in memory with its labels.
+MAX_PIXELS = 2_000_000_000
+# Of one series, counting channels.
+MAX_PLANES = 1_000_000
+# Training holds every plane in memory, several times over.
+MAX_TRAINING_PIXELS = 40_000_000
+# The longest side that goes through the network whole. Common cameras' frames fit.
+TILE = 2304
+MIN_TILE = 32
+# The network sees no further, so within this margin a tile's maps are the whole image's.
+TILE_MARGIN = 96
+# Calibrations that are this close come from the same optics.
+SAME_PIXEL_SIZE = 1.05
 # Of one file of ROIs or GeoJSON, unpacked.
 MAX_OUTLINE_BYTES = 250_000_000
 
@@ -45,6 +56,8 @@ class Settings:
     steps: int | None = None
     seed: int = 0
     complete: bool = False
+    channel: str | None = None
+    axes: str | None = None
     recipe: str = "default"
     loss: str = "w3"
     learning_rate: float = 8e-3
@@ -87,6 +100,32 @@ class Settings:
         for name, allowed in (("precision", PRECISIONS), ("recipe", RECIPES), ("loss", LOSSES)):
             if getattr(self, name) not in allowed:
                 raise UsageError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
+        check_axes(self.axes)
+
+
+@dataclass(frozen=True)
+class Segmenting:
+    """How a model is applied to a plane. See docs/segmenting.md."""
+
+    method: str = DEFAULT_METHOD
+    diameter: float | None = None
+    flips: bool = False
+    tile: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise UsageError(f"method must be one of {METHODS}, not {self.method!r}.")
+        if self.diameter is not None and not 0 < self.diameter < math.inf:
+            raise UsageError(f"diameter must be a number above 0, not {self.diameter}.")
+        if self.tile is not None and self.tile < MIN_TILE:
+            raise UsageError(f"tile must be at least {MIN_TILE}, not {self.tile}.")
+
+
+def check_axes(axes: str | None) -> None:
+    if axes is not None and not (
+        set("YX") <= set(axes) <= set("TZCYXS") and len(set(axes)) == len(axes)
+    ):
+        raise UsageError(f"axes must be Y, X and any of T, Z, C and S, once each, not {axes!r}.")
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,12 @@ def training_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, shipped):
     """Run the command in an empty folder. A traceback fails the test."""
+    load = keras_w3.load
+    monkeypatch.setattr(
+        keras_w3, "load", lambda m=None: shipped if m in (None, shipped.path) else load(m)
+    )
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 

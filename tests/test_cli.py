@@ -16,12 +16,7 @@ import keras_w3
 
 
 @pytest.fixture(autouse=True)
-def data(run, shipped, monkeypatch):
-    """A copy of the examples in ./data, and a shipped model that is loaded only once."""
-    load = keras_w3.load
-    monkeypatch.setattr(
-        keras_w3, "load", lambda m=None: shipped if m in (None, shipped.path) else load(m)
-    )
+def data(run):
     shutil.copytree(EXAMPLES, "data")
 
 
@@ -82,11 +77,8 @@ def test_a_rerun_replaces_only_its_own_results(run):
     shutil.copytree("data", "other")
     assert [run("segment", "data").exit_code for _ in range(2)] == [0, 0]
     assert_refused(run, "segment other", 2, "nuclei_1_w3_masks.tif", "--overwrite")
-    # An edit that keeps the file's metadata.
     path = "w3_results/nuclei_3_w3_masks.tif"
-    with tifffile.TiffFile(path) as tiff:
-        labels, metadata = tiff.asarray(), tiff.shaped_metadata[0]
-    tifffile.imwrite(path, np.where(labels == 1, 0, labels), description=json.dumps(metadata))
+    tifffile.imwrite(path, tifffile.imread(path)[::-1])
     assert_refused(run, "segment data", 2, "nuclei_3_w3_masks.tif", "edited")
     assert run("segment", "other", "--overwrite").exit_code == 0
 
@@ -98,7 +90,11 @@ def test_a_rerun_replaces_only_its_own_results(run):
         ("segment data/masks", "no images"),
         ("segment data -m nowhere", "nowhere"),
         ("segment data -m data", "not a model"),
-        ("segment data --save rois", "rois"),
+        ("segment data --save flows", "flows"),
+        ("segment data --axes ZZYX", "ZZYX"),
+        ("segment data --tile 8", "tile"),
+        ("segment data --shard 3/2", "3/2"),
+        ("segment data --shard 1", "I/N"),
         ("segment data --json", "--truth"),
         ("segment data -o data/images/nuclei_1.tif", "is a file"),
         ("segment data -o data/masks --truth data", "annotations"),

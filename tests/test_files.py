@@ -10,11 +10,10 @@ from PIL import Image
 
 from keras_w3 import InputError, evaluate
 from keras_w3.io.atomic import replacing
-from keras_w3.io.listing import find_images
+from keras_w3.io.listing import distinct_names, find_images
 from keras_w3.io.masks import read_labels, require_one_value_per_cell
 from keras_w3.io.pairing import find_training_pairs, pair_predictions
 from keras_w3.io.pixels import read_image
-from keras_w3.io.results import ResultFolder
 
 PIXELS = np.random.default_rng(0).integers(0, 65535, (40, 50), np.uint16)
 BYTES = (PIXELS >> 8).astype(np.uint8)
@@ -64,14 +63,6 @@ def test_a_palette_png_gives_its_stored_values(tmp_path):
     assert np.array_equal(read_image(tmp_path / "a.png").pixels, BYTES)
 
 
-@pytest.mark.parametrize("axes", ["CYX", "ZYX", "TYX"])
-def test_a_stack_is_refused_and_not_taken_for_colour(tmp_path, axes):
-    path = tmp_path / "a.tif"
-    tifffile.imwrite(path, np.stack([BYTES] * 3), imagej=True, metadata={"axes": axes})
-    with pytest.raises(InputError, match=f"a.tif: holds {axes}"):
-        read_image(path)
-
-
 @pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
 @pytest.mark.parametrize("share", [0, 0.02, 0.7])
 def test_a_cut_off_file_is_named(tmp_path, name, share):
@@ -91,7 +82,7 @@ def test_a_huge_header_is_refused_unread(tmp_path):
     for offset in offsets:
         struct.pack_into("<I", data, offset, 1_000_000)
     path.write_bytes(data)
-    with pytest.raises(InputError, match="more than 40,000,000 pixels"):
+    with pytest.raises(InputError, match="more than 2,000,000,000 pixels"):
         read_image(path)
 
 
@@ -101,6 +92,18 @@ def test_a_huge_header_is_refused_unread(tmp_path):
         ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "um"}}, 0.25),
         ({"ome": True, "metadata": {"PhysicalSizeX": 650, "PhysicalSizeXUnit": "nm"}}, 0.65),
         ({"resolution": (300, 300), "resolutionunit": "inch"}, None),
+        ({"resolution": (72 / 2.54,) * 2, "resolutionunit": "centimeter"}, None),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 25_400 / 150}}, None),
+        ({"resolution": (2e4, 2e4), "resolutionunit": "centimeter"}, 0.5),
+        (
+            {
+                "description": "ImageJ=1.53\nunit=um\n",
+                "metadata": None,
+                "resolution": (2e4, 2e4),
+                "resolutionunit": 3,
+            },
+            0.5,
+        ),
         ({"imagej": True}, None),
     ],
 )
@@ -124,12 +127,6 @@ def test_pixel_size(tmp_path, options, size):
 def test_mask_flavours(tmp_path, stored, expected):
     tifffile.imwrite(tmp_path / "a.tif", stored)
     assert np.array_equal(read_labels(tmp_path / "a.tif"), grid(expected))
-
-
-def test_more_cells_than_16_bits_hold_are_written_distinct(tmp_path):
-    labels, results = np.arange(90_000).reshape(300, 300), ResultFolder(tmp_path)
-    results.write_labels(tmp_path / "x.ome.tif", labels)
-    assert np.array_equal(tifffile.imread(tmp_path / "x_w3_masks.tif"), labels)
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
@@ -156,11 +153,39 @@ def test_only_images_are_found(tmp_path):
     assert names(tmp_path, find_images([tmp_path, tmp_path / "a.TIF"])) == images
 
 
-@pytest.mark.parametrize("twin", ["a.png", "A.ome.tif", "sub/a.tif"])
-def test_images_whose_results_would_collide_are_refused(tmp_path, twin):
-    touch(tmp_path, "a.tif", twin)
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"a.tif": "a_tif", "a.png": "a_png", "b.tif": "b"},
+        {"a.tif": "a_tif", "A.ome.tif": "A_ome_tif"},
+        {"a.tif": "a", "sub/a.tif": "sub_a"},
+        {"1/x/a.tif": "1_x_a", "2/x/a.tif": "2_x_a"},
+    ],
+)
+def test_images_of_one_name_get_results_of_two(tmp_path, expected):
+    found = distinct_names([tmp_path / name for name in expected])
+    assert list(found.values()) == list(expected.values())
+
+
+def test_names_that_stay_alike_are_refused(tmp_path):
     with pytest.raises(InputError, match="same name"):
-        find_images([tmp_path])
+        distinct_names([tmp_path / "a.tif", tmp_path / "a.TIF"])
+
+
+def test_a_zarr_folder_is_one_image(tmp_path):
+    touch(tmp_path, "a.ome.zarr/0/0.png", "b.tif")
+    assert names(tmp_path, find_images([tmp_path])) == ["a.ome.zarr", "b.tif"]
+    assert names(tmp_path, find_images([tmp_path / "a.ome.zarr"])) == ["a.ome.zarr"]
+
+
+def test_the_series_of_a_file_pair_with_numbered_annotations(tmp_path):
+    touch(tmp_path, "x.lif", "x_s1.zip", "x_s3_masks.tif", "y.tif", "y.zip", "y_s1.tif", "y_s1.zip")
+    assert [names(tmp_path, found) for found in find_training_pairs(tmp_path)] == [
+        ["x.lif", "x_s1.zip"],
+        ["x.lif", "x_s3_masks.tif"],
+        ["y.tif", "y.zip"],
+        ["y_s1.tif", "y_s1.zip"],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +210,7 @@ def test_images_whose_results_would_collide_are_refused(tmp_path, twin):
     ],
 )
 def test_training_pairs(tmp_path, pair):
-    touch(tmp_path, *pair, "x_w3_masks.tif")
+    touch(tmp_path, *pair, "x_w3_masks.tif", "x_w3_rois.zip")
     assert [names(tmp_path, found) for found in find_training_pairs(tmp_path)] == [pair]
 
 
@@ -258,25 +283,7 @@ def test_a_class_map_is_not_taken_for_cells(tmp_path):
         require_one_value_per_cell(grid("212121212 111111111"), tmp_path)
 
 
-def test_new_labels_keep_the_pixel_size_and_leave_no_stale_overlay(tmp_path):
-    touch(tmp_path, "x_w3_overlay.png")
-    ResultFolder(tmp_path).write_labels(tmp_path / "x.tif", grid("1.2"), pixel_size=0.25)
-    (path,) = tmp_path.iterdir()
-    with tifffile.TiffFile(path) as tiff:
-        assert tiff.pages.first.get_resolution(tifffile.RESUNIT.MICROMETER) == (4, 4)
-
-
-def test_real_files_from_other_programs(real_files):
+def test_a_real_palette_mask(real_files):
     files = real_files / "files"
-    for name, shape, size in [
-        ("qupath_cells.tif", (131, 93, 3), 0.25),
-        ("qupath_cells-gray16.tif", (131, 93), 0.25),
-        ("instanseg_HE_example.tif", (1484, 1380, 3), 0.50008),
-        ("cellprofiler_01_POS002_D.TIF", (1006, 1000), None),
-        ("ijtiff_Rlogo.tif", (76, 100, 3), None),
-        ("labkit_blobs_segmentation.tif", (254, 256), None),
-    ]:
-        picture = read_image(files / name)
-        assert (picture.pixels.shape, picture.pixel_size) == (shape, pytest.approx(size, abs=1e-4))
     masks = [files / f"usiigaci_set18_{kind}.png" for kind in ("labeled", "instances_ids")]
     assert evaluate(*masks)["tp"] == 52

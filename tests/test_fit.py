@@ -5,12 +5,15 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tifffile
+from conftest import EXAMPLES
+from scipy import ndimage
 
 import keras_w3
 from keras_w3 import InputError, Settings, make_dataset, normalise
@@ -21,7 +24,7 @@ from keras_w3.network.unet import build_unet
 from keras_w3.training import fitting
 from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.run import compile_trainer
-from keras_w3.training.start import load_network, open_checkpoint
+from keras_w3.training.start import first_checkpoint, load_network, resumed_checkpoint
 from tools.draw_cells import draw_field, write_fields
 from tools.weaken import keep_share
 
@@ -60,6 +63,46 @@ def equal_arrays(first, second):
 def test_fit_learns_from_a_single_image(fitted):
     image, labels = draw_field(np.random.default_rng(4), (256, 256), cells=10, diameter=44)
     assert keras_w3.evaluate(keras_w3.load(fitted.parent).segment(image), labels)["pq"] > 0.6
+
+
+def test_cells_three_times_larger_are_rescaled_by_their_pixel_size(fitted, run):
+    image, truth = draw_field(np.random.default_rng(4), (200, 200), cells=7, diameter=44)
+    image, truth = ndimage.zoom(image, 3, order=1), ndimage.zoom(truth, 3, order=0)
+    Path("in").mkdir()
+    tifffile.imwrite("in/fine.tif", image, imagej=True, resolution=(6, 6), metadata={"unit": "um"})
+    tifffile.imwrite("in/print.tif", image, resolution=(300, 300), resolutionunit="inch")
+    tifffile.imwrite("in/wrong.ome.tif", image, metadata={"PhysicalSizeX": 50})
+    result = run("segment", "in", "-m", fitted)
+    assert "wrong.ome.tif: By its pixel size of 50" in result.stderr and result.exit_code == 1
+    assert "Rescaled by their pixel size: 1 images, such as fine" in result.stderr
+    assert keras_w3.evaluate(tifffile.imread("w3_results/fine_w3_masks.tif"), truth)["pq"] > 0.6
+    scales = [
+        each.get("scale")
+        for each in json.loads(Path("w3_results/w3_run.json").read_text())["images"]
+    ]
+    assert scales[1] == pytest.approx(3 * scales[0])
+
+
+def test_fit_learns_from_two_channels_of_a_stack_and_finds_them_by_name(run, rng):
+    fields = [draw_field(rng, (128, 128), cells=12) for _ in range(5)]
+    cells, labels = (np.stack(part) for part in zip(*fields, strict=True))
+    # Only the first channel shows the cells, and the second has others.
+    stack = np.stack([cells, cells[::-1, ::-1], 0 * cells], axis=1)
+    Path("data").mkdir()
+    names = ["DAPI", "GFP", "Cy5"]
+    tifffile.imwrite(
+        "data/x.ome.tif", stack[1:], metadata={"axes": "TCYX", "Channel": {"Name": names}}
+    )
+    tifffile.imwrite("data/x_masks.tif", labels[1:], photometric="minisblack")
+    version = keras_w3.fit("data", "model", channel="1,gfp", steps=120, **SMALL)
+    assert json.loads((version / "model.json").read_text())["channel_names"] == ["DAPI", "GFP"]
+    tifffile.imwrite(
+        "y.ome.tif", stack[0, ::-1], metadata={"axes": "CYX", "Channel": {"Name": names[::-1]}}
+    )
+    assert run("segment", "y.ome.tif", "-m", "model", "--tile", 64).exit_code == 0
+    assert keras_w3.evaluate(tifffile.imread("w3_results/y_w3_masks.tif"), labels[0])["pq"] > 0.6
+    result = run("segment", EXAMPLES / "images", "-m", "model")
+    assert result.exit_code == 1 and "the model takes 2 (DAPI, GFP)" in result.stderr
 
 
 def test_cells_without_an_outline_are_found_unless_the_labels_are_called_complete(tmp_path, rng):
@@ -104,12 +147,13 @@ def test_fine_tuning_starts_from_the_model_and_adds_a_version(
     assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
 
 
-def test_scratch_is_seeded_and_ignores_the_output_folder(fitted, tmp_path):
-    def weights(output, seed):
-        return open_checkpoint(output, "scratch", False, {"seed": seed})[0].weights
+def test_scratch_is_seeded_and_ignores_the_output_folder(fitted):
+    def weights(seed):
+        return first_checkpoint(Settings(seed=seed), "scratch")[0].weights
 
-    assert equal_arrays(weights(fitted.parent, 0), weights(tmp_path, 0))
-    assert not equal_arrays(weights(tmp_path, 0), weights(tmp_path, 1))
+    assert resumed_checkpoint(fitted.parent, "scratch", False, {}) is None
+    assert equal_arrays(weights(0), weights(0))
+    assert not equal_arrays(weights(0), weights(1))
 
 
 def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, exported):

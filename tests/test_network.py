@@ -10,7 +10,7 @@ from keras_w3.network.conversion import fold_batch_norm, with_precision
 from keras_w3.network.loss import lovasz_softmax
 from keras_w3.network.optimiser import orthogonalise
 from keras_w3.network.unet import DepthToSpace, build_unet
-from keras_w3.training.start import open_checkpoint
+from keras_w3.training.start import first_checkpoint
 
 
 @pytest.fixture
@@ -69,8 +69,8 @@ def test_orthogonalise_evens_out_singular_values_and_keeps_directions(rng):
     assert not np.asarray(orthogonalise(np.zeros((9, 3), np.float32))).any()
 
 
-def test_the_papers_recipe(tmp_path):
-    checkpoint, network = open_checkpoint(tmp_path, "scratch", False, {"recipe": "paper"})
+def test_the_papers_recipe():
+    checkpoint, network = first_checkpoint(Settings.from_options(recipe="paper"), "scratch")
     assert (network.count_params() // 10**6, network.output_shape[-1]) == (31, 3)
     settings = Settings(**checkpoint.state.settings)
     assert (settings.learning_rate, settings.batch_size, settings.tempered) == (1e-4, 1, False)

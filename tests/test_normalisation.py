@@ -91,6 +91,18 @@ def test_zero_padding_beside_a_camera_offset_changes_no_cell(shipped, field, wid
     assert_same_cells(padded, np.pad(shipped.segment(image), (0, width)), pq=0.96)
 
 
+def test_a_mosaic_that_is_mostly_gap_has_the_cells_of_its_tile(shipped, rng):
+    tile = CAMERA_OFFSET + rng.poisson(BACKGROUND_PHOTONS, (400, 400))
+    tile[100:228, 100:228] = draw_field(rng, (128, 128), cells=4)[0]
+    mosaic = np.pad(tile + 2000, (0, 400))
+    assert_same_cells(shipped.segment(mosaic), np.pad(shipped.segment(tile), (0, 400)), pq=0.98)
+
+
+def test_even_cells_on_a_background_of_zeros_are_no_mosaic(field):
+    image = np.where(field[1] > 0, 200 + field[1], 0)
+    assert normalise(image)[field[1] > 0].mean() > 0.8
+
+
 def test_bright_debris_in_a_crowded_field_changes_no_cell(shipped):
     image = draw_field(np.random.default_rng(5), (256, 256), cells=70)[0]
     spoilt = image.copy()

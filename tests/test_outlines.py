@@ -14,13 +14,14 @@ from shapes import box, feature, polygon_roi, write_geojson, write_roi_set
 from skimage.measure import points_in_poly
 
 from keras_w3 import InputError, evaluate
-from keras_w3.io.annotations import read_annotation
+from keras_w3.io.annotations import read_outlines
 from keras_w3.io.outlines import fill
+from keras_w3.io.painting import paint
 from keras_w3.training.samples import load_samples
 
 
 def read(path, shape):
-    return read_annotation(path, np.zeros(shape), "image")
+    return paint(read_outlines(path), shape, path)
 
 
 def filled(rings, shape):

@@ -12,9 +12,10 @@ from hypothesis.extra.numpy import arrays
 from hypothesis.strategies import integers
 
 import keras_w3
-from keras_w3.io.annotations import read_annotation
+from keras_w3.io.annotations import read_outlines
 from keras_w3.io.imagej import read_roi_set, write_roi_set
 from keras_w3.io.outlines import Outline, Role, fill
+from keras_w3.io.painting import paint
 from keras_w3.io.qupath import read_geojson, write_geojson
 from keras_w3.io.tracing import trace
 from keras_w3.suggestion.doubt import Sightings, sight_cells
@@ -23,7 +24,7 @@ from keras_w3.suggestion.places import find_places
 
 @given(arrays(int, (7, 8), elements=integers(0, 2)))
 def test_written_outlines_fill_to_the_same_pixels(tmp_path_factory, labels):
-    folder, traced = tmp_path_factory.getbasetemp(), trace(labels)
+    folder, traced = tmp_path_factory.getbasetemp(), dict(trace(labels))
     outlines = [Outline(f"Cell-{cell}", Role.CELL, rings) for cell, rings in traced.items()]
     write_roi_set(folder / "x.zip", outlines)
     write_geojson(folder / "x.geojson", outlines)
@@ -83,7 +84,7 @@ def test_suggest_finds_the_cells_that_were_left_out(half_outlined, run):
     assert result.exit_code == 1 and "broken.tif" in result.stderr
     for suffix in ("zip", "geojson"):
         path = Path(f"data/next/=x_w3_suggestions.{suffix}")
-        missed = read_annotation(path, half_outlined, "x").labels
+        missed = paint(read_outlines(path), half_outlined.shape, path).labels
         assert keras_w3.evaluate(missed, half_outlined)["rq"] > 0.85
     with Path("data/next/w3_suggestions.csv").open(encoding="utf-8-sig") as file:
         place, *cells = csv.DictReader(file)
@@ -105,4 +106,4 @@ def test_a_new_image_gets_drafts_of_just_the_cells_that_reach_into_a_place(field
     window, _ = fill(read_roi_set(path)[0].rings, found.shape)
     expected = np.isin(found, found[window]) & (found > 0)
     assert 0 < expected.sum() < np.count_nonzero(found)
-    assert np.array_equal(read_annotation(path, found, "x").labels > 0, expected)
+    assert np.array_equal(paint(read_outlines(path), found.shape, path).labels > 0, expected)

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 import keras_w3
-from keras_w3.cli.terminal import start_tensorflow
 from keras_w3.io.masks import read_labels
 from keras_w3.io.pairing import find_training_pairs
 from keras_w3.io.pixels import read_image
+from keras_w3.startup import start_tensorflow
 from tools.compare import work_folder
 from tools.records import markdown_table, publish
 

@@ -7,8 +7,8 @@ from typing import Any
 import click
 import numpy as np
 
-from keras_w3.cli.terminal import start_tensorflow
 from keras_w3.settings import Settings
+from keras_w3.startup import start_tensorflow
 from tools.records import hardware, markdown_table, publish
 
 ROUNDS = 3

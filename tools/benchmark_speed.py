@@ -10,9 +10,9 @@ import click
 import numpy as np
 
 import keras_w3
-from keras_w3.cli.terminal import start_tensorflow
 from keras_w3.io.listing import find_images
 from keras_w3.io.pixels import read_image
+from keras_w3.startup import start_tensorflow
 from tools.compare import REQUIREMENTS, peer_python, work_folder
 from tools.peers.job import time_warm
 from tools.records import ROOT, hardware, markdown_table, publish

@@ -37,7 +37,7 @@ class Notebook:
 
     def write(self, folder: Path) -> None:
         shutil.copy(self.image, folder)
-        outlined = trace(self.truth * np.isin(self.truth, list(self.cells)))
+        outlined = dict(trace(self.truth * np.isin(self.truth, list(self.cells))))
         outlines = [Outline(str(cell), Role.CELL, rings) for cell, rings in outlined.items()]
         outlines += [Outline("", Role.BACKGROUND, rectangle(each)) for each in self.finished]
         write_geojson(folder / f"{self.image.stem}.geojson", outlines)

@@ -11,9 +11,9 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 
 import keras_w3
-from keras_w3.cli.terminal import start_tensorflow
 from keras_w3.io.listing import find_images
 from keras_w3.io.pixels import read_image
+from keras_w3.startup import start_tensorflow
 from tools.records import hardware, markdown_table, publish
 
 SIDE = 1024

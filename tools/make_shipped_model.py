@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 import keras_w3
-from keras_w3.cli.terminal import show_library_messages, start_tensorflow
+from keras_w3.cli.terminal import show_library_messages
+from keras_w3.startup import start_tensorflow
 from tools.records import ROOT
 
 STEPS = 4000

@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from keras_w3.cli.terminal import start_tensorflow
+from keras_w3.cli.options import reading_options
+from keras_w3.startup import start_tensorflow
 
 
 @click.command()
@@ -14,9 +16,10 @@ from keras_w3.cli.terminal import start_tensorflow
     "--val", type=click.Path(path_type=Path), help="Tune the thresholds on this annotated folder."
 )
 @click.option("--complete", is_flag=True, help="In --val, every cell is outlined.")
-def export(models: tuple[Path, ...], output: Path, val: Path | None, complete: bool) -> None:
+@reading_options
+def export(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Combine MODELS into one SavedModel, or write a single one anew."""
     import keras_w3
 
     start_tensorflow()
-    click.echo(f"Wrote {keras_w3.export(models, output, val=val, complete=complete)}")
+    click.echo(f"Wrote {keras_w3.export(models, output, **options)}")

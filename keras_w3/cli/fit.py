@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from keras_w3.cli.terminal import start_tensorflow
+from keras_w3.cli.options import reading_options
 from keras_w3.settings import (
     DEFAULT_METHOD,
     DEFAULT_MINUTES,
@@ -14,6 +14,7 @@ from keras_w3.settings import (
     SCRATCH,
     Settings,
 )
+from keras_w3.startup import start_tensorflow
 
 INTERRUPTED = 130
 
@@ -44,6 +45,7 @@ INTERRUPTED = 130
     default=None,
     help="Every cell is outlined: learn all else, such as debris, as background.",
 )
+@reading_options
 @click.option("--resume", is_flag=True, help="Carry on with an interrupted fit.")
 @click.option(
     "--recipe", type=click.Choice(RECIPES), help="paper: its network and optimiser, slow."

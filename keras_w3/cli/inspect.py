@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from keras_w3.cli.options import reading_options
 from keras_w3.errors import UsageError
 from keras_w3.settings import INSPECTION_FOLDER
 
@@ -16,7 +17,8 @@ from keras_w3.settings import INSPECTION_FOLDER
     default=INSPECTION_FOLDER,
     help="Folder for the pictures.",
 )
-def inspect(data: Path, output: Path) -> None:
+@reading_options
+def inspect(data: Path, output: Path, channel: str | None, axes: str | None) -> None:
     """Check annotated images before training.
 
     Lists the pairs in DATA, their cells and what looks odd, and draws each image with its classes
@@ -27,10 +29,11 @@ def inspect(data: Path, output: Path) -> None:
     from keras_w3.inspection.pictures import write_pictures
     from keras_w3.inspection.report import describe
     from keras_w3.inspection.survey import survey_folder
+    from keras_w3.io.channels import Reading
 
     if output.exists() and not output.is_dir():
         raise UsageError(f"{output}: is a file. Give a folder for the pictures.")
-    survey = survey_folder(data)
+    survey = survey_folder(data, Reading(channel, axes))
     if survey.fields:
         click.echo(describe(survey))
     if len(survey.areas):

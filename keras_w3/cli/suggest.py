@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from keras_w3.cli.segment import diameter_option, model_option
-from keras_w3.cli.terminal import start_tensorflow
+from keras_w3.cli.options import diameter_option, model_option, reading_options
 from keras_w3.errors import InputError
 from keras_w3.settings import DEFAULT_PLACES, SUGGESTIONS_FOLDER
+from keras_w3.startup import start_tensorflow
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
     "--places", type=click.IntRange(1), default=DEFAULT_PLACES, help="How many, over all images."
 )
 @diameter_option
+@reading_options
 @click.option("--overwrite", is_flag=True, help="Replace the suggestions that are in the folder.")
 def suggest(
     data: Path,
@@ -33,6 +34,8 @@ def suggest(
     output: Path,
     places: int,
     diameter: float | None,
+    channel: str | None,
+    axes: str | None,
     overwrite: bool,
 ) -> None:
     """Say what to annotate next.
@@ -43,6 +46,7 @@ def suggest(
     from tqdm import tqdm
 
     import keras_w3
+    from keras_w3.io.channels import Reading
     from keras_w3.io.model_folder import find_version
     from keras_w3.io.outlines import Role
     from keras_w3.io.pairing import pair_where_annotated
@@ -55,7 +59,9 @@ def suggest(
     loaded, reviews = keras_w3.load(version), []
     for image, annotation in tqdm(pairs.items(), unit="image", disable=None, leave=False):
         try:
-            reviews.append(review(loaded, image, annotation, places, diameter))
+            reviews.append(
+                review(loaded, image, annotation, places, diameter, Reading(channel, axes))
+            )
         except InputError as error:
             logger.error("Error: %s", error)
     suggestions = rank(reviews, places)

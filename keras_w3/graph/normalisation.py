@@ -1,7 +1,11 @@
 """Raw intensities to what the network sees, the same in training and in the SavedModel.
 
 Each channel becomes (value - offset) / contrast. docs/method.md says why plain percentiles fail.
+The statistics come in three steps, of which only the middle one sees every pixel. It is local, so
+a huge image can go through it tile by tile.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -24,8 +28,13 @@ CLUMP_BLOCKS = 4
 MIN_CONTRAST_PER_NOISE = 10.0
 HOT_PIXEL_CONTRASTS = 2.0
 LIMIT = 8.0
+# The outline of a mosaic against its area, in sampled pixels: that of a square of 320 pixels.
+MAX_SHORE_PER_MOSAIC = 0.05
+# In units of the image's spread. The square of more would overflow.
+MAX_SQUARED = 1e15
 
 _IMAGE = tf.TensorSpec([None, None, None])
+_PER_CHANNEL = tf.TensorSpec([None, 3])
 
 
 def normalise(image: np.ndarray) -> np.ndarray:
@@ -37,10 +46,31 @@ def normalise(image: np.ndarray) -> np.ndarray:
 @tf.function(input_signature=[_IMAGE], autograph=False)
 def measure_statistics(image: tf.Tensor) -> tf.Tensor:
     """Return [C, 3] for [H, W, C]: offset, contrast (0 if blank), and 1 if zeros are padding."""
-    return tf.map_fn(_channel_statistics, tf.transpose(image, [2, 0, 1]))
+    baseline = measure_baseline(image[::BLOCK, ::BLOCK])
+    return statistics_of_blocks(summarise_blocks(image, baseline), baseline)
 
 
-@tf.function(input_signature=[_IMAGE, tf.TensorSpec([None, 3])], autograph=False)
+@tf.function(input_signature=[_IMAGE], autograph=False)
+def measure_baseline(sample: tf.Tensor) -> tf.Tensor:
+    """Return [C, 3] for every `BLOCK`th pixel: median, spread, and 1 if zeros are padding."""
+    return tf.map_fn(_channel_baseline, tf.transpose(sample, [2, 0, 1]))
+
+
+@tf.function(input_signature=[_IMAGE, _PER_CHANNEL], autograph=False)
+def summarise_blocks(image: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
+    """Return [C, 4, H / BLOCK, W / BLOCK]: each block's level, speckle, and near and far change.
+
+    The level is NaN where nothing was measured.
+    """
+    return _for_each_channel(_channel_blocks, tf.transpose(image, [2, 0, 1]), baseline)
+
+
+@tf.function(input_signature=[tf.TensorSpec([None, 4, None, None]), _PER_CHANNEL], autograph=False)
+def statistics_of_blocks(blocks: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
+    return _for_each_channel(_channel_statistics, blocks, baseline)
+
+
+@tf.function(input_signature=[_IMAGE, _PER_CHANNEL], autograph=False)
 def apply_statistics(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
     """Normalise [H, W, C], and mend hot and missing pixels from their neighbours."""
     planes = tf.transpose(image, [2, 0, 1])
@@ -53,24 +83,60 @@ def apply_statistics(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
     return tf.transpose(mended, [1, 2, 0])
 
 
-def _channel_statistics(plane: tf.Tensor) -> tf.Tensor:
-    sample = flat(plane[::BLOCK, ::BLOCK])
-    (sample,) = select(tf.math.is_finite(sample), sample)
-    rough_offset = _quantile(sample, 0.5)
-    is_padded = _zeros_are_padding(plane, sample, rough_offset)
-    centred = tf.where(_is_measured(plane, is_padded), plane - rough_offset, 0.0)
-    despeckled = _local_median(centred[None])[0]
-    blocks = _block_means(despeckled, BLOCK)
-    offset = _quantile(flat(blocks), 0.5)
-    deviation = tf.abs(flat(blocks) - offset)
+def _for_each_channel(
+    stage: Callable[..., tf.Tensor], channels: tf.Tensor, baseline: tf.Tensor
+) -> tf.Tensor:
+    return tf.map_fn(
+        lambda index: stage(channels[index], *tf.unstack(baseline[index])),
+        tf.range(tf.shape(channels)[0]),
+        fn_output_signature=tf.float32,
+        parallel_iterations=1,
+    )
 
+
+def _channel_baseline(plane: tf.Tensor) -> tf.Tensor:
+    is_padded = _zeros_are_padding(plane)
+    (sample,) = select(flat(_is_measured(plane, is_padded)), flat(plane))
+    median = _quantile(sample, 0.5)
+    spread = _quantile(tf.abs(sample - median), 0.999)
+    return tf.stack([median, spread, tf.cast(is_padded, tf.float32)])
+
+
+def _channel_blocks(
+    plane: tf.Tensor, median: tf.Tensor, spread: tf.Tensor, is_padded: tf.Tensor
+) -> tf.Tensor:
+    measured = _is_measured(plane, is_padded > 0)
+    centred = tf.where(measured, plane - median, 0.0)
+    despeckled = _local_median(centred[None])[0]
+    row = tf.pad(centred, [[0, 0], [0, 3]])
+    others = [despeckled, *(row[:, gap:][:, : tf.shape(plane)[1]] for gap in (1, 3))]
     # Squared in units of the image's own range, or very large or small values would overflow.
-    unit = tf.reduce_max(deviation)
-    speckle = tf.square(tf.math.divide_no_nan(centred - despeckled, unit))
-    noise = unit * tf.sqrt(_quantile(flat(_block_means(speckle, NOISE_TILE)), 0.5))
+    changes = [
+        tf.square(tf.minimum(tf.math.divide_no_nan(tf.abs(centred - other), spread), MAX_SQUARED))
+        for other in others
+    ]
+    levels, *others = (_block_means(each, BLOCK) for each in (despeckled, *changes))
+    is_seen = measured[::BLOCK, ::BLOCK][: tf.shape(levels)[0], : tf.shape(levels)[1]]
+    return tf.stack([tf.where(is_seen, levels, np.nan), *others])
+
+
+def _channel_statistics(
+    summary: tf.Tensor, median: tf.Tensor, spread: tf.Tensor, is_padded: tf.Tensor
+) -> tf.Tensor:
+    is_seen = ~tf.math.is_nan(summary[0])
+    seen_share, *changes = (
+        flat(_block_means(each, NOISE_TILE // BLOCK))
+        for each in (tf.cast(is_seen, tf.float32), summary[1], summary[2], summary[3])
+    )
+    speckle, near, far = select(seen_share > 0.5, *changes)
+    noise = spread * tf.sqrt(_quantile(speckle, 0.5))
 
     # Uneven lighting has no detail, so it cannot stand out.
-    detail = tf.abs(flat(blocks - _local_mean(blocks, SURROUNDINGS_IN_BLOCKS)))
+    blocks = tf.where(is_seen, summary[0], 0.0)
+    detail = tf.abs(blocks - _local_mean(blocks, SURROUNDINGS_IN_BLOCKS))
+    levels, detail = select(flat(is_seen), flat(blocks), flat(detail))
+    offset = _quantile(levels, 0.5)
+    deviation = tf.abs(levels - offset)
     usual_detail = 1.4826 * _quantile(detail, 0.5)
     block_noise = noise / BLOCK
     stands_out = detail > STANDOUT_DEVIATIONS * tf.maximum(usual_detail, block_noise)
@@ -87,27 +153,26 @@ def _channel_statistics(plane: tf.Tensor) -> tf.Tensor:
         [
             tf.reduce_any(stands_out),
             usual_detail > BLANK_DETAIL_PER_NOISE * block_noise,
-            _has_fine_structure(tf.math.divide_no_nan(centred, unit)),
+            # Thin membranes pass for noise in blocks, but make neighbours alike, as noise does not.
+            _quantile(tf.math.divide_no_nan(far, near), 0.5) > BLANK_FAR_PER_NEAR,
         ]
     )
     contrast = tf.where(has_structure, contrast, 0.0)
-    return tf.stack([rough_offset + offset, contrast, tf.cast(is_padded, tf.float32)])
+    return tf.stack([median + offset, contrast, is_padded])
 
 
-def _has_fine_structure(plane: tf.Tensor) -> tf.Tensor:
-    """Thin membranes pass for noise in blocks, but make neighbours alike, which noise does not."""
-    row = tf.pad(plane, [[0, 0], [0, 3]])
-    near, far = (
-        _block_means(tf.square(row[:, gap:][:, : tf.shape(plane)[1]] - plane), NOISE_TILE)
-        for gap in (1, 3)
-    )
-    return _quantile(flat(tf.math.divide_no_nan(far, near)), 0.5) > BLANK_FAR_PER_NEAR
-
-
-def _zeros_are_padding(plane: tf.Tensor, sample: tf.Tensor, median: tf.Tensor) -> tf.Tensor:
+def _zeros_are_padding(plane: tf.Tensor) -> tf.Tensor:
     """Registration and stitching leave zeros, far below all that a camera with an offset gives."""
-    lowest = tf.reduce_min(tf.where(sample == 0, median, sample))
-    return (lowest > median / 4) & (lowest < median) & tf.reduce_any(plane == 0)
+    is_zero, is_other = plane == 0, _is_measured(plane, tf.constant(True))
+    (others,) = select(flat(is_other), flat(plane))
+    median, lowest = _quantile(others, 0.5), tf.reduce_min(others)
+    # Where zeros prevail they are background, unless the rest is far wider than any cell.
+    shore = tf.math.count_nonzero(is_zero[1:] != is_zero[:-1], dtype=tf.float32)
+    shore += tf.math.count_nonzero(is_zero[:, 1:] != is_zero[:, :-1], dtype=tf.float32)
+    is_frame = (2 * tf.size(others) > tf.size(plane)) | (
+        shore < MAX_SHORE_PER_MOSAIC * tf.cast(tf.size(others), tf.float32)
+    )
+    return (lowest > median / 4) & (lowest < median) & is_frame
 
 
 def _is_measured(values: tf.Tensor, is_padded: tf.Tensor) -> tf.Tensor:
@@ -150,10 +215,9 @@ def _block_means(plane: tf.Tensor, side: int) -> tf.Tensor:
 def _local_mean(plane: tf.Tensor, side: int) -> tf.Tensor:
     """The mean of each window of odd `side`, with the edge repeated."""
     for _ in range(2):
-        rows = tf.shape(plane)[0]
-        window = tf.range(-(side // 2), side // 2 + 1)[:, None] + tf.range(rows)
-        stack = tf.gather(plane, tf.clip_by_value(window, 0, rows - 1))
-        plane = tf.transpose(tf.reduce_mean(stack, axis=0))
+        rows, reach = tf.shape(plane)[0], side // 2
+        padded = tf.gather(plane, tf.clip_by_value(tf.range(-reach, rows + reach), 0, rows - 1))
+        plane = tf.transpose(tf.add_n([padded[i : i + rows] for i in range(side)]) / side)
     return plane
 
 

@@ -9,8 +9,14 @@ import tensorflow as tf
 
 from keras_w3.graph import png
 from keras_w3.graph.frozen import Network
-from keras_w3.graph.maps import predict_maps, to_grey
-from keras_w3.graph.normalisation import apply_statistics, measure_statistics
+from keras_w3.graph.maps import predict_maps, to_inputs
+from keras_w3.graph.normalisation import (
+    apply_statistics,
+    measure_baseline,
+    measure_statistics,
+    statistics_of_blocks,
+    summarise_blocks,
+)
 from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
 from keras_w3.settings import DEFAULT_METHOD, METHODS
 
@@ -18,7 +24,10 @@ from keras_w3.settings import DEFAULT_METHOD, METHODS
 _SPECS = {
     "image": tf.TensorSpec([None, None, None]),
     "image_bytes": tf.TensorSpec([], tf.string),
-    "statistics": tf.TensorSpec([1, 3]),
+    "baseline": tf.TensorSpec([None, 3]),
+    "blocks": tf.TensorSpec([None, 4, None, None]),
+    "statistics": tf.TensorSpec([None, 3]),
+    "origin": tf.TensorSpec([2]),
     "maps": tf.TensorSpec([None, None, 4]),
     "probabilities": tf.TensorSpec([None, None, 3]),
     "labels": tf.TensorSpec([None, None], tf.int32),
@@ -30,17 +39,26 @@ Stage = Callable[..., tf.Tensor]
 
 
 def write_saved_model(
-    folder: Path, network: Network, thresholds: Mapping[str, Mapping[str, float]], scale: float
+    folder: Path,
+    network: Network,
+    thresholds: Mapping[str, Mapping[str, float]],
+    scale: float,
+    channels: int,
 ) -> None:
     """Export a frozen `network` with its pre- and post-processing."""
+    inputs_of = partial(to_inputs, channels=channels)
 
     def statistics_of(image: tf.Tensor) -> tf.Tensor:
-        return measure_statistics(to_grey(image))
+        return measure_statistics(inputs_of(image))
 
-    def maps_given(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+    def maps_given(
+        image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor, origin: tf.Tensor
+    ) -> tf.Tensor:
         return tf.cond(
             tf.reduce_any(statistics[:, 1] > 0),
-            lambda: predict_maps(network, apply_statistics(to_grey(image), statistics), scale),
+            lambda: predict_maps(
+                network, apply_statistics(inputs_of(image), statistics), scale, origin
+            ),
             lambda: tf.one_hot(tf.zeros(tf.shape(image)[:2], tf.int32), 4),
         )
 
@@ -48,8 +66,14 @@ def write_saved_model(
         return _trace(lambda maps, s: decode(method, maps, thresholds[method], s), "maps", "scale")
 
     # Traced once each, so that all signatures share one copy of the network and the rules.
-    maps_of = _trace(maps_given, "image", "statistics", "scale")
+    tile_maps_of = _trace(maps_given, "image", "statistics", "scale", "origin")
     decoders = {method: decoder(method) for method in METHODS}
+
+    def maps_of(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return tile_maps_of(image, statistics, scale, tf.zeros(2))
+
+    def blocks_of(image: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
+        return summarise_blocks(inputs_of(image), baseline)
 
     def labels_of(
         image: tf.Tensor, scale: tf.Tensor = scale, method: str = DEFAULT_METHOD
@@ -75,6 +99,10 @@ def write_saved_model(
     add("statistics", statistics_of, ["image"], "statistics")
     add("maps", maps_of, ["image", "statistics", "scale"], "maps")
     add("scaled", labels_of, ["image", "scale"], "labels")
+    add("baseline", lambda image: measure_baseline(inputs_of(image)), ["image"], "baseline")
+    add("tile_blocks", blocks_of, ["image", "baseline"], "blocks")
+    add("block_statistics", statistics_of_blocks, ["blocks", "baseline"], "statistics")
+    add("tile_maps", tile_maps_of, ["image", "statistics", "scale", "origin"], "maps")
     archive.write_out(str(folder), verbose=False)
 
 

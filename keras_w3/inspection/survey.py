@@ -1,12 +1,13 @@
 """Reading a training folder as `fit` would, but past every fault, and measuring its cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from keras_w3.errors import InputError
-from keras_w3.io.annotations import read_training_pair
+from keras_w3.io.annotated import AnnotatedPlane, read_training_pair
+from keras_w3.io.channels import Reading
 from keras_w3.io.listing import distinct_names
 from keras_w3.io.masks import Annotation
 from keras_w3.io.pairing import pair_training_folder
@@ -42,13 +43,15 @@ class Survey:
         return np.concatenate([np.empty(0), *(field.areas for field in self.fields)])
 
 
-def survey_folder(folder: Path) -> Survey:
+def survey_folder(folder: Path, reading: Reading) -> Survey:
     pairing = pair_training_folder(folder)
     fields, errors = [], [*pairing.missing.values(), *pairing.ambiguous]
-    names = distinct_names(pairing.pairs)
-    for image, annotation in pairing.pairs.items():
+    names = distinct_names({image for image, _ in pairing.pairs})
+    for image, annotation in pairing.pairs:
         try:
-            fields.append(_measure(names[image], image, annotation))
+            for plane in read_training_pair(image, annotation, reading):
+                fields.append(_measure(names[image], plane))
+                reading = replace(reading, inputs=reading.inputs or plane.picture.inputs)
         except InputError as error:
             errors.append(str(error))
     if not errors and not any(len(field.areas) for field in fields):
@@ -56,11 +59,11 @@ def survey_folder(folder: Path) -> Survey:
     return Survey(folder, fields, errors, pairing.unused)
 
 
-def _measure(name: str, image_path: Path, annotation_path: Path) -> Field:
-    picture, annotation = read_training_pair(image_path, annotation_path)
+def _measure(name: str, plane: AnnotatedPlane) -> Field:
+    picture, annotation = plane.picture, plane.annotation
     labels = annotation.labels
     return Field(
-        name,
+        name + plane.ending,
         grey=np.atleast_3d(picture.pixels).mean(axis=-1, dtype=np.float32),
         annotation=annotation,
         areas=np.bincount(labels[labels > 0])[1:],

@@ -1,27 +1,60 @@
-"""The pixel size that a TIFF states."""
+"""The physical size of an image's steps, and the units in which files state them."""
 
-from xml.etree import ElementTree
+import math
+from dataclasses import dataclass
 
-import tifffile
-
-# Inches are left out: a resolution in dots per inch is a print setting, not a calibration.
-_MICRONS_PER_UNIT = {
-    "nm": 1e-3,
-    **dict.fromkeys(("\u00b5m", "\u03bcm", "\\u00b5m", "um", "micron", "microns"), 1.0),
-    "mm": 1e3,
+_MICRONS = {
+    **dict.fromkeys(("\u00e5", "angstrom"), 1e-4),
+    **dict.fromkeys(("nm", "nanometer"), 1e-3),
+    **dict.fromkeys(("\u00b5m", "\u03bcm", "\\u00b5m", "um", "micron", "micrometer"), 1.0),
+    **dict.fromkeys(("microns", "micrometers", "micrometre"), 1.0),
+    **dict.fromkeys(("mm", "millimeter"), 1e3),
+    **dict.fromkeys(("cm", "centimeter"), 1e4),
+    **dict.fromkeys(("in", "inch"), 25_400.0),
+    **dict.fromkeys(("m", "meter"), 1e6),
 }
+_SECONDS = {
+    **dict.fromkeys(("ms", "msec", "millisecond"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+}
+# Print settings, which converters pass on as pixel sizes in any unit.
+_DOTS_PER_INCH = (1, 72, 96, 100, 144, 150, 200, 300, 600, 1200)
 
 
-def tiff_pixel_size(tiff: tifffile.TiffFile) -> float | None:
-    """Return a pixel's width in µm from OME or ImageJ metadata, or None."""
-    size, unit = 0.0, ""
-    if tiff.ome_metadata:
-        pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-        if pixels is not None:
-            size = float(pixels.get("PhysicalSizeX", 0))
-            unit = pixels.get("PhysicalSizeXUnit", "um")
-    elif tiff.imagej_metadata:
-        pixels_per_unit = tiff.pages.first.resolution[0]
-        size = pixels_per_unit and 1 / pixels_per_unit
-        unit = str(tiff.imagej_metadata.get("unit"))
-    return size * _MICRONS_PER_UNIT.get(unit.lower(), 0.0) or None
+@dataclass(frozen=True)
+class Calibration:
+    """Steps along each axis, in µm and seconds, or None. `x` and `y` are known together."""
+
+    x: float | None = None
+    y: float | None = None
+    z: float | None = None
+    t: float | None = None
+
+    @classmethod
+    def stated(
+        cls, x: float | None, y: float | None, z: float | None = None, t: float | None = None
+    ) -> "Calibration":
+        """Keep what is believable of a file's figures."""
+        x, y, z, t = (
+            float(abs(step)) if step and math.isfinite(step) else None for step in (x, y, z, t)
+        )
+        if not x or any(math.isclose(25_400 / x, dpi, rel_tol=1e-3) for dpi in _DOTS_PER_INCH):
+            return cls(None, None, z, t)
+        return cls(x, y or x, z, t)
+
+    @property
+    def pixel_size(self) -> float | None:
+        """The side of a square with a pixel's area."""
+        return math.sqrt(self.x * self.y) if self.x and self.y else None
+
+
+def microns(value: float | str | None, unit: object) -> float:
+    """0 if the value or the unit is unknown."""
+    return float(value or 0) * _MICRONS.get(str(unit).lower(), 0.0)
+
+
+def seconds(value: float | str | None, unit: object) -> float:
+    """0 if the value or the unit is unknown."""
+    return float(value or 0) * _SECONDS.get(str(unit).lower(), 0.0)

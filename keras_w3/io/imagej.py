@@ -1,7 +1,7 @@
 """Outlines in an ImageJ .roi file, or in the ROI Manager's zip."""
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -22,7 +22,7 @@ _MOVE, _LINE, _CLOSE, _POINTS_OF_STEP = 0, 1, 4, (1, 1, 2, 3, 0)
 def read_roi(path: Path) -> list[Outline]:
     # A lone ROI is named after its file, which here is the image's name and no role.
     roi = ImagejRoi.frombytes(path.read_bytes())
-    return [Outline(path.stem, Role.CELL, _rings(roi))]
+    return [Outline(path.stem, Role.CELL, _rings(roi), _plane(roi))]
 
 
 def read_roi_set(path: Path) -> list[Outline]:
@@ -43,7 +43,18 @@ def write_roi_set(path: Path, outlines: Iterable[Outline]) -> None:
     """The names must differ, and the corners be whole numbers."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for outline in outlines:
-            archive.writestr(f"{outline.name}.roi", _as_roi(outline).tobytes())
+            add_roi(archive, outline, {})
+
+
+def add_roi(archive: zipfile.ZipFile, outline: Outline, position: Mapping[str, int]) -> None:
+    """`position` has the T and Z of a stack that has them, from 0."""
+    roi = _as_roi(outline)
+    if len(position) == 2:
+        roi.z_position, roi.t_position = position["Z"] + 1, position["T"] + 1
+    elif position:
+        roi.position = sum(position.values()) + 1
+    # With a fixed date, the same cells give the same file.
+    archive.writestr(zipfile.ZipInfo(f"{outline.name}.roi"), roi.tobytes(), zipfile.ZIP_DEFLATED)
 
 
 def _as_roi(outline: Outline) -> ImagejRoi:
@@ -52,7 +63,8 @@ def _as_roi(outline: Outline) -> ImagejRoi:
     roi = ImagejRoi(name=outline.name, left=left, top=top, right=right, bottom=bottom)
     if outline.role is Role.PLACE:
         roi.roitype = ROI_TYPE.RECT
-    elif len(outline.rings) == 1:
+    # A polygon has 16-bit corners, and a composite has floats.
+    elif len(outline.rings) == 1 and corners.max() < 2**15:
         roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(corners)
         roi.integer_coordinates = corners - corners.min(axis=0)
     else:
@@ -83,7 +95,7 @@ def _is_roi(name: PurePosixPath) -> bool:
 def _plane(roi: ImagejRoi) -> tuple[int, int] | None:
     """Positions count from 1, and 0 means every plane."""
     z, t = roi.z_position or roi.position, roi.t_position
-    return (max(z, 1), max(t, 1)) if z or t else None
+    return (max(z, 1) - 1, max(t, 1) - 1) if z or t else None
 
 
 def _rings(roi: ImagejRoi) -> list[np.ndarray]:

@@ -1,23 +1,23 @@
 """Telling the images, annotations and results in a folder apart, by their names."""
 
-import glob
+import logging
+import os
 import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
-from itertools import filterfalse
+from itertools import takewhile
 from pathlib import Path
 
 from keras_w3.errors import UsageError
 from keras_w3.io.annotations import OUTLINE_READERS
+from keras_w3.io.formats.opening import READER_OF
 from keras_w3.io.imagej import is_other_archive
-from keras_w3.io.pixels import READABLE_SUFFIXES
+
+logger = logging.getLogger(__name__)
 
 # Found, so that they are reported as unsupported and not passed over in silence.
 _OTHER_IMAGE_SUFFIXES = (
-    ".nd2",
-    ".czi",
-    ".lif",
     ".lsm",
     ".vsi",
     ".ims",
@@ -25,6 +25,12 @@ _OTHER_IMAGE_SUFFIXES = (
     ".oir",
     ".svs",
     ".ndpi",
+    ".qptiff",
+    ".scn",
+    ".mrxs",
+    ".oif",
+    ".zvi",
+    ".lof",
     ".dv",
     ".stk",
     ".bmp",
@@ -33,9 +39,9 @@ _OTHER_IMAGE_SUFFIXES = (
 _MASK_ENDING = re.compile(r"(_w3_masks|_cp_masks|_masks?)$", re.IGNORECASE)
 # As in x_rois.zip and x.ome.tif.geojson.
 _OUTLINES_ENDING = re.compile(
-    r"((\.ome)?\.(tiff?|png|jpe?g))?([ _-](rois|roiset))?$", re.IGNORECASE
+    r"((\.ome)?\.(tiff?|png|jpe?g|nd2|czi|lif|zarr))?([ _-](rois|roiset))?$", re.IGNORECASE
 )
-_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|mistakes|inspect)$")
+_RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|rois|cells|mistakes|inspect)$")
 # The Cell Tracking Challenge's annotations of frame t000.
 _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
@@ -46,36 +52,59 @@ def stem_of(path: Path) -> str:
 
 
 def distinct_names(images: Collection[Path]) -> dict[Path, str]:
-    """Each image's stem, after its folder's name if another image has that stem too."""
-    stems = {image: stem_of(image) for image in images}
-    uses = Counter(map(str.casefold, stems.values()))
-    return {
-        image: stem if uses[stem.casefold()] == 1 else f"{image.parent.name}_{stem}"
-        for image, stem in stems.items()
-    }
+    """Each image's stem. Those that share one get their folders before it, or else their suffix."""
+    names = {image: stem_of(image) for image in images}
+    for twins in _sharing_a_name(names):
+        folders = [Path(os.path.normpath(image.absolute())).parent for image in twins]
+        levels = zip(*(folder.parts for folder in folders), strict=False)
+        common = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+        for image, folder in zip(twins, folders, strict=True):
+            names[image] = "_".join([*folder.parts[max(common, 1) :], names[image]])
+    for twins in _sharing_a_name(names):
+        for image in twins:
+            names[image] += image.name.removeprefix(stem_of(image)).replace(".", "_")
+    index_by_name((name_key(name), image) for image, name in names.items())
+    return names
+
+
+def _sharing_a_name(names: dict[Path, str]) -> list[list[Path]]:
+    groups = defaultdict(list)
+    for image, name in names.items():
+        groups[name_key(name)].append(image)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def name_key(name: str) -> str:
+    """The same for names that some disk takes for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_images(inputs: Sequence[Path]) -> list[Path]:
     """List the given files, and the images in the given folders and their subfolders."""
     found: dict[Path, Path] = {}
     for path in inputs:
-        images = [path] if existing(path).is_file() else images_in(path)
+        images = [path] if is_one_file(existing(path)) else images_in(path)
         if not images:
-            raise UsageError(
-                f"{path}: holds no images. Give a folder with TIFF, PNG or JPEG files."
-            )
+            raise UsageError(f"{path}: holds no images. Give a folder with TIFF files or the like.")
         found.update({image.parent.resolve() / image.name: image for image in images})
-    # Compared without case, since results may go to a disk that ignores it.
-    index_by_name((image_key(image).casefold(), image) for image in found.values())
     return list(found.values())
+
+
+def is_one_file(path: Path) -> bool:
+    """An OME-Zarr image is a folder."""
+    return path.is_file() or path.suffix.lower() == ".zarr"
 
 
 def annotations_in(source: Path) -> list[Path]:
     """The label images, and the files of outlines, which may lie in any subfolder."""
-    if source.is_file():
+    if is_one_file(source):
         return [source]
     masks, mask_folder = masks_in(source), subfolder(source, "masks")
-    outlines = list(filterfalse(is_other_archive, _files_in(source, "**/*", OUTLINE_READERS)))
+    outlines = [
+        path
+        for path in _files_in(source, OUTLINE_READERS, recursive=True)
+        if not _RESULT_ENDING.search(path.stem) and not is_other_archive(path)
+    ]
     stems = {_stem_to_pair(mask) for mask in masks}
     if mask_folder.name.lower() == "masks":
         # ROIs kept elsewhere are what these masks were made from.
@@ -103,7 +132,7 @@ def is_nameless_roi_set(path: Path) -> bool:
 def masks_in(source: Path) -> list[Path]:
     """All of masks/, or else the files that are named as masks or, if there are none, all."""
     folder = subfolder(source, "masks")
-    files = pictures_in(folder) if folder.name.lower() == "masks" else pictures_in(folder, "*")
+    files = pictures_in(folder, recursive=folder.name.lower() == "masks")
     # Our own results may lie beside the annotations, and count only where they are all there is.
     others = [path for path in files if not _RESULT_ENDING.search(stem_of(path))]
     named = [path for path in others if _MASK_ENDING.search(stem_of(path))]
@@ -130,16 +159,24 @@ def images_in(folder: Path) -> list[Path]:
     return list(filter(is_image, files))
 
 
-def pictures_in(source: Path, pattern: str = "**/*") -> list[Path]:
-    if source.is_file():
+def pictures_in(source: Path, recursive: bool = True) -> list[Path]:
+    if is_one_file(source):
         return [source]
-    return _files_in(source, pattern, READABLE_SUFFIXES + _OTHER_IMAGE_SUFFIXES)
+    return _files_in(source, (*READER_OF, *_OTHER_IMAGE_SUFFIXES), recursive)
 
 
-def _files_in(source: Path, pattern: str, suffixes: Container[str]) -> list[Path]:
-    # Unlike Path.glob, this follows links to folders and passes over hidden files.
-    paths = (source / name for name in glob.glob(pattern, root_dir=source, recursive=True))  # noqa: PTH207
-    return sorted(path for path in paths if path.suffix.lower() in suffixes and not path.is_dir())
+def _files_in(source: Path, suffixes: Container[str], recursive: bool) -> list[Path]:
+    found = []
+    for folder, subfolders, files in os.walk(source, onerror=_say_unlisted, followlinks=True):
+        stores = [name for name in subfolders if name.lower().endswith(".zarr")]
+        found += [Path(folder, name) for name in files + stores if not name.startswith(".")]
+        subfolders[:] = [n for n in subfolders if recursive and n[0] != "." and n not in stores]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def _say_unlisted(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        logger.warning("%s: may not be read, and is left out.", error.filename)
 
 
 def subfolder(folder: Path, name: str) -> Path:

@@ -1,7 +1,9 @@
 """Label images: 0 is background, each positive value one cell, and negative is not annotated."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,10 @@ from scipy import ndimage
 from skimage import measure
 
 from keras_w3.errors import InputError
-from keras_w3.io.pixels import read_picture
+from keras_w3.io.formats.opening import open_series
+from keras_w3.io.formats.series import UNKNOWN
+from keras_w3.io.pixels import require_one_plane
+from keras_w3.io.stack import Stack
 
 logger = logging.getLogger(__name__)
 
@@ -42,15 +47,35 @@ class Annotation:
 
 
 def read_labels(path: Path) -> np.ndarray:
-    return read_mask(path).labels_with_warnings()
+    with open_masks(path) as masks:
+        require_one_plane(masks)
+        return read_mask(masks, 0).labels_with_warnings()
 
 
-def read_mask(path: Path) -> Annotation:
+@contextmanager
+def open_masks(path: Path, image_shape: tuple[int, ...] = ()) -> Iterator[Stack]:
+    """Masks need not state their axes: planes go with the image's in the order stored."""
     if path.suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{path}: JPEG changes the values of a mask. Export it as PNG or TIFF.")
-    values = whole_numbers(read_picture(path).pixels, path)
-    if values.ndim == 3:
-        values = _colours_as_ids(values)
+    with open_series(path) as found:
+        if len(found) == 1:
+            series, spare = found[0], ["T", "Z"]
+            loose = UNKNOWN + series.guessed * (series.shape == image_shape)
+            letters = [
+                spare.pop() if axis in loose and size > 1 and spare else axis
+                for axis, size in zip(series.axes[::-1], series.shape[::-1], strict=True)
+            ]
+            masks = Stack(path, replace(series, axes="".join(letters[::-1])))
+            if masks.is_rgb or len(masks.channel_names) == 1:
+                yield masks
+                return
+    raise InputError(f"{path}: holds several images or channels. Give one label image.")
+
+
+def read_mask(masks: Stack, plane: int) -> Annotation:
+    path = masks.path
+    values = whole_numbers(masks.read(plane, range(len(masks.channel_names))), path)
+    values = _colours_as_ids(values) if masks.is_rgb else values[..., 0]
     in_cell = values > 0
     ids, numbers = np.unique(values[in_cell], return_inverse=True)
     labels = -(values < 0).astype(np.int32)
@@ -91,12 +116,13 @@ def whole_numbers(values: np.ndarray, name: object) -> np.ndarray:
 
 
 def require_same_size(
-    first: np.ndarray, first_name: object, second: np.ndarray, second_name: object
+    first: tuple[int, ...], first_name: object, second: tuple[int, ...], second_name: object
 ) -> None:
-    if first.shape[:2] != second.shape[:2]:
+    if first != second:
+        first_size, second_size = ("×".join(map(str, shape[::-1])) for shape in (first, second))
         raise InputError(
-            f"{first_name} is {first.shape[1]}×{first.shape[0]} pixels but {second_name} is"
-            f" {second.shape[1]}×{second.shape[0]}. Give files of the same field and size."
+            f"{first_name} is {first_size} pixels but {second_name} is {second_size}."
+            " Give files of the same field and size."
         )
 
 

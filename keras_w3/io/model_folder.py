@@ -1,21 +1,25 @@
 """A model on disk: a TF Serving base path, with a numbered folder for each version."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from keras_w3 import __version__
-from keras_w3.errors import UsageError
+from keras_w3.errors import InputError, UsageError
+from keras_w3.settings import SAME_PIXEL_SIZE
 
 FORMAT_VERSION = 1
 RECORD_FILE = "model.json"
 NETWORK_FILE = "network.keras"
 SAVED_MODEL_FILE = "saved_model.pb"
+# Beyond these diameters in pixels, a stated pixel size is wrong or the model is.
+BELIEVABLE_DIAMETERS = (4, 2000)
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,28 @@ class ModelRecord:
     validation: dict[str, dict[str, float]]
     training: dict[str, Any]
     channels: int = 1
+    channel_names: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
     written_by: str = f"keras-w3 {__version__}"
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The name of each channel in training, or ""."""
+        return tuple(self.channel_names or [""] * self.channels)
+
+    def scale_for(self, diameter: float | None, pixel_size: float | None) -> float:
+        """The factor by which an image is resized for the network. A given diameter wins."""
+        if not diameter and pixel_size and self.pixel_size:
+            ratio = self.pixel_size / pixel_size
+            diameter = (
+                None if max(ratio, 1 / ratio) < SAME_PIXEL_SIZE else self.cell_diameter * ratio
+            )
+            if diameter and not BELIEVABLE_DIAMETERS[0] <= diameter <= BELIEVABLE_DIAMETERS[1]:
+                raise InputError(
+                    f"By its pixel size of {pixel_size:g} µm, cells would be {diameter:.1f} px"
+                    " across. Give their true size with --diameter."
+                )
+        return self.scale * (self.cell_diameter / diameter if diameter else 1)
 
     def write(self, version: Path) -> None:
         (version / RECORD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
@@ -46,6 +70,12 @@ class ModelRecord:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(path) from error
         raise UsageError(f"{path}: was written by a newer keras-w3. Upgrade keras-w3.")
+
+
+def model_digest(version: Path) -> str:
+    """Changes with anything that decides a model's results. Its weights are in the graph."""
+    content = b"".join((version / name).read_bytes() for name in (SAVED_MODEL_FILE, RECORD_FILE))
+    return hashlib.sha256(content).hexdigest()
 
 
 def damaged(path: Path) -> UsageError:

@@ -23,7 +23,7 @@ class Role(Enum):
 class Outline:
     """`rings` are closed paths [N, 2] of (x, y), with whole numbers at pixel corners.
 
-    A ring within another is a hole. Points and lines have no rings. `plane` is a stack position.
+    A ring within another is a hole. Points and lines have no rings. `plane` is (z, t), from 0.
     """
 
     name: str

@@ -22,8 +22,7 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
         _require_on_image(outline, shape, path)
     if len({outline.plane for outline in areas} - {None}) > 1:
         raise InputError(
-            f"{path}: its outlines were drawn on several planes of a stack."
-            " Save each plane, and its outlines, as files of their own."
+            f"{path}: its outlines were drawn on several planes of a stack. Give that stack."
         )
     of_role = {role: [outline for outline in areas if outline.role is role] for role in Role}
     patches = {role: [fill(each.rings, shape) for each in of_role[role]] for role in Role}

@@ -1,6 +1,7 @@
 """Pairing images and predictions with their annotations, by name."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -26,21 +27,21 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Pairing:
-    """Each image's annotation, why other images have none, and the annotations left over."""
+    """Images with their annotations, why other images have none, and the annotations left over."""
 
-    pairs: dict[Path, Path]
+    pairs: list[tuple[Path, Path]]
     missing: dict[Path, str]
     ambiguous: list[str]
     unused: list[Path]
 
-    def checked(self, may_miss: bool = False) -> dict[Path, Path]:
+    def checked(self, may_miss: bool = False) -> list[tuple[Path, Path]]:
         if self.ambiguous:
             raise UsageError(self.ambiguous[0])
         if self.missing and not (may_miss and self.pairs):
             raise InputError(next(iter(self.missing.values())))
         return self.pairs
 
-    def checked_with_warnings(self) -> dict[Path, Path]:
+    def checked_with_warnings(self) -> list[tuple[Path, Path]]:
         pairs = self.checked()
         for unused in self.unused:
             logger.warning("%s: has no image, and is left out.", unused)
@@ -57,17 +58,17 @@ def pair_training_folder(folder: Path) -> Pairing:
     if not images:
         raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
     index_by_name((image_key(image), image) for image in images)
-    return _pair(images, sorted(set(annotations_in(folder)) - set(images)))
+    return _pair(images, sorted(set(annotations_in(folder)) - set(images)), by_series=True)
 
 
 def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
-    return list(pair_training_folder(folder).checked_with_warnings().items())
+    return pair_training_folder(folder).checked_with_warnings()
 
 
 def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
     """Every image of a training folder, with None for one that has no annotation yet."""
     pairing = pair_training_folder(folder)
-    pairs = replace(pairing, missing={}).checked_with_warnings()
+    pairs = dict(replace(pairing, missing={}).checked_with_warnings())
     return {image: pairs.get(image) for image in sorted([*pairs, *pairing.missing])}
 
 
@@ -77,14 +78,14 @@ def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
         return {images[0]: truth}
     own_files = {image.resolve() for image in images}
     others = [path for path in annotations_in(truth) if path.resolve() not in own_files]
-    return _pair(images, others).checked()
+    return dict(_pair(images, others).checked())
 
 
 def pair_predictions(
     predicted: Path, truth: Path, partial: bool = False
 ) -> dict[str, tuple[Path, Path]]:
     """Return (predicted, true) files by stem. Only `partial` truth may leave out whole images."""
-    files = pictures_in(existing(predicted), "*")
+    files = pictures_in(existing(predicted), recursive=False)
     files = [p for p in files if stem_of(p).endswith("_w3_masks")] or masks_in(predicted)
     if not files:
         raise UsageError(f"{predicted}: holds no label images. Give the folder that segment wrote.")
@@ -100,31 +101,46 @@ def pair_predictions(
         )
     if pairing.missing:
         logger.info("Predictions without an annotation, passed over: %d.", len(pairing.missing))
-    return {mask_key(found): (found, true) for found, true in pairs.items()}
+    return {mask_key(found): (found, true) for found, true in pairs}
 
 
 def _pair(
-    files: Sequence[Path], annotations: Sequence[Path], key: Callable[[Path], str] = image_key
+    files: Sequence[Path],
+    annotations: Sequence[Path],
+    key: Callable[[Path], str] = image_key,
+    by_series: bool = False,
 ) -> Pairing:
-    by_stem = defaultdict(list)
+    """`by_series` lets x_s1, x_s2 and so on annotate the images within the file x."""
+    by_stem, series_stems, own_stems = defaultdict(list), defaultdict(list), set(map(key, files))
     for annotation in annotations:
         for stem in _owner_stems(annotation):
             by_stem[stem].append(annotation)
-    pairs, missing, ambiguous, unused = {}, {}, [], set(annotations)
+    for stem in sorted(by_stem.keys() - own_stems) if by_series else []:
+        if numbered := re.fullmatch(r"(.+)_s\d+", stem):
+            series_stems[numbered[1]].append(stem)
+    pairs, missing, ambiguous, unused = [], {}, [], set(annotations)
     for path in files:
         stem = key(path)
-        found = by_stem[stem] or by_stem[stem.removesuffix("_img")]
-        unused.difference_update(found)
-        if len(found) == 1:
-            pairs[path] = found[0]
-        elif found:
-            ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
-        else:
+        whole = by_stem[stem] or by_stem[stem.removesuffix("_img")]
+        groups = [whole] if whole else [by_stem[each] for each in series_stems[stem]]
+        for found in groups:
+            unused.difference_update(found)
+            if len(found) == 1:
+                pairs.append((path, found[0]))
+            else:
+                ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
+        if not groups:
             missing[path] = (
                 f"{path}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
                 f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
             )
     return Pairing(pairs, missing, ambiguous, sorted(unused))
+
+
+def series_annotated(image: Path, annotation: Path) -> int | None:
+    """The number of the image within a file of several that `annotation` is named after."""
+    numbered = re.fullmatch(rf"{re.escape(image_key(image))}_s(\d+)", mask_key(annotation))
+    return int(numbered[1]) if numbered else None
 
 
 def _owner_stems(annotation: Path) -> set[str]:
@@ -137,11 +153,11 @@ def _owner_stems(annotation: Path) -> set[str]:
 
 def _pair_sequences(truth_folders: Sequence[Path]) -> Pairing:
     """The Cell Tracking Challenge's layout, in which most frames have no annotation."""
-    pairs, ambiguous, unused = {}, [], []
+    pairs, ambiguous, unused = [], [], []
     for truth in truth_folders:
         frames = truth.parent.with_name(truth.parent.name.removesuffix("_GT"))
-        pairing = _pair(pictures_in(frames, "*"), pictures_in(truth, "*"))
-        pairs.update(pairing.pairs)
+        pairing = _pair(pictures_in(frames, recursive=False), pictures_in(truth, recursive=False))
+        pairs += pairing.pairs
         ambiguous += pairing.ambiguous
         unused += pairing.unused
     if not pairs:

@@ -28,12 +28,12 @@ def read_geojson(path: Path) -> list[Outline]:
 
 def write_geojson(path: Path, outlines: Iterable[Outline]) -> None:
     """Write annotations, which QuPath lets one edit. The rings must be as `trace` gives them."""
-    collection = {"type": "FeatureCollection", "features": list(map(_as_feature, outlines))}
+    collection = {"type": "FeatureCollection", "features": list(map(as_feature, outlines))}
     with replacing(path) as file:
         file.write(json.dumps(collection).encode())
 
 
-def _as_feature(outline: Outline) -> _Json:
+def as_feature(outline: Outline) -> _Json:
     polygons: list[list[list[list[float]]]] = []
     for ring in outline.rings:
         if not is_hole(ring):

@@ -1,23 +1,35 @@
 """From a label image to outlines along the pixels' edges, which fill to the very same pixels."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 from skimage import measure
 
 Rings = list[np.ndarray]
+_SIDES = ndimage.generate_binary_structure(2, 1)
 
 
-def trace(labels: np.ndarray) -> dict[int, Rings]:
-    """Return each cell's rings of (x, y): for each of its pieces the outer one, then its holes."""
-    traced = {}
-    for label, box in enumerate(ndimage.find_objects(np.maximum(labels, 0)), 1):
+def trace(labels: np.ndarray) -> Iterator[tuple[int, Rings]]:
+    """Yield each cell with its rings of (x, y): for each piece the outer one, then its holes."""
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
         if box is not None:
-            pieces, count = ndimage.label(np.pad(labels[box] == label, 1))
+            cell = np.zeros([side.stop - side.start + 2 for side in box], bool)
+            cell[1:-1, 1:-1] = labels[box] == label
+            pieces, count = ndimage.label(cell, _SIDES)
             origin = np.array([box[1].start, box[0].start]) - 1
-            traced[label] = [
-                ring + origin for piece in range(1, count + 1) for ring in _rings(pieces == piece)
-            ]
-    return traced
+            rings = (ring for piece in range(1, count + 1) for ring in _rings(pieces == piece))
+            yield label, [ring + origin for ring in rings]
+
+
+def rim(labels: np.ndarray) -> np.ndarray:
+    """Where a cell's pixel has another value on one of its four sides."""
+    differs = np.zeros(labels.shape, bool)
+    for grid, marks in ((labels, differs), (labels.T, differs.T)):
+        step = grid[1:] != grid[:-1]
+        marks[1:] |= step
+        marks[:-1] |= step
+    return differs & (labels > 0)
 
 
 def rectangle(window: tuple[slice, ...]) -> Rings:
@@ -27,8 +39,9 @@ def rectangle(window: tuple[slice, ...]) -> Rings:
 
 def is_hole(ring: np.ndarray) -> bool:
     """Outer rings run clockwise on the screen, and holes the other way."""
-    x, y = ring.T
-    return bool(np.sum(x * np.roll(y, -1) - y * np.roll(x, -1)) < 0)
+    # Measured from the first corner, the closing edge adds nothing to the signed area.
+    x, y = (ring - ring[0]).T
+    return bool(x[:-1] @ y[1:] < y[:-1] @ x[1:])
 
 
 def _rings(piece: np.ndarray) -> Rings:

@@ -1,21 +1,23 @@
 """Scores of arrays, files or folders, per image and pooled."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_w3.errors import InputError
-from keras_w3.io.annotations import read_annotation
-from keras_w3.io.masks import read_labels, require_same_size, whole_numbers
+from keras_w3.io.annotations import read_annotations
+from keras_w3.io.masks import open_masks, read_mask, require_same_size, whole_numbers
 from keras_w3.io.pairing import pair_predictions
 from keras_w3.metrics.drawing import write_mistakes
 from keras_w3.metrics.panoptic import Scores, pool, score
 
 LabelSource = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
-_Pairs = Iterator[tuple[str, np.ndarray, np.ndarray]]
+# What each plane adds to its image's name, its predicted labels, and its true ones.
+_Planes = Iterable[tuple[str, np.ndarray, np.ndarray]]
+_Pairs = Iterator[tuple[str, _Planes]]
 
 
 def evaluate(
@@ -35,12 +37,13 @@ def evaluate(
     else:
         pairs = _from_arrays(_planes(predicted, "predicted"), _planes(truth, "truth"))
     scores = {}
-    for name, found, true in pairs:
-        scores[name] = score(found, true)
-        if draw is not None:
-            Path(draw).mkdir(parents=True, exist_ok=True)
-            write_mistakes(Path(draw, f"{name}_w3_mistakes.png"), found, true, partial)
+    for name, planes in pairs:
+        scores[name] = pool(_score_planes(name, planes, draw, partial))
     return summarise(scores, partial)
+
+
+def score_files(predicted: Path, truth: Path) -> Scores:
+    return pool(score(found, true) for _, found, true in _file_planes(predicted, truth))
 
 
 def summarise(scores: Mapping[str, Scores], partial: bool = False) -> dict[str, Any]:
@@ -48,10 +51,26 @@ def summarise(scores: Mapping[str, Scores], partial: bool = False) -> dict[str, 
     return {**pool(scores.values()).as_dict(partial), "images": images}
 
 
+def _score_planes(
+    name: str, planes: _Planes, draw: str | os.PathLike[str] | None, partial: bool
+) -> Iterator[Scores]:
+    for ending, found, true in planes:
+        yield score(found, true)
+        if draw is not None:
+            Path(draw).mkdir(parents=True, exist_ok=True)
+            write_mistakes(Path(draw, f"{name}{ending}_w3_mistakes.png"), found, true, partial)
+
+
 def _from_files(predicted: Path, truth: Path, partial: bool) -> _Pairs:
-    for stem, (found_path, true_path) in pair_predictions(predicted, truth, partial).items():
-        found = read_labels(found_path)
-        yield stem, found, read_annotation(true_path, found, found_path).labels_with_warnings()
+    for stem, paths in pair_predictions(predicted, truth, partial).items():
+        yield stem, _file_planes(*paths)
+
+
+def _file_planes(predicted: Path, truth: Path) -> _Planes:
+    with open_masks(predicted) as masks:
+        for plane, annotation in read_annotations(truth, masks):
+            found = read_mask(masks, plane).labels_with_warnings()
+            yield masks.plane_ending(plane), found, annotation.labels_with_warnings()
 
 
 def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs:
@@ -61,8 +80,8 @@ def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs
             " Give one of each per image."
         )
     for index, (found, true) in enumerate(zip(predicted, truth, strict=True)):
-        require_same_size(found, f"predicted[{index}]", true, f"truth[{index}]")
-        yield str(index), found, true
+        require_same_size(found.shape, f"predicted[{index}]", true.shape, f"truth[{index}]")
+        yield str(index), [("", found, true)]
 
 
 def _planes(source: Any, name: str) -> list[np.ndarray]:

@@ -1,7 +1,8 @@
 """One ranking of places, and one of missed cells, over all images of a folder."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,10 +11,13 @@ import numpy as np
 from scipy import ndimage
 
 from keras_w3.errors import InputError
-from keras_w3.io.annotations import read_training_pair
+from keras_w3.io.annotations import read_annotations
+from keras_w3.io.channels import Reading
 from keras_w3.io.outlines import Outline, Role, fill
-from keras_w3.io.pixels import read_image
+from keras_w3.io.pixels import read_picture, require_one_plane
+from keras_w3.io.stack import open_stack, require_within_limit
 from keras_w3.io.tracing import Rings, rectangle, trace
+from keras_w3.settings import MAX_TRAINING_PIXELS
 from keras_w3.suggestion.doubt import sight_cells
 from keras_w3.suggestion.places import Place, find_places
 
@@ -56,27 +60,34 @@ def review(
     annotation_path: Path | None,
     places: int,
     diameter: float | None = None,
+    reading: Reading | None = None,
 ) -> Review:
-    if annotation_path is None:
-        image = read_image(image_path).pixels
-        outlined = settled = np.zeros(image.shape[:2], bool)
-    else:
-        picture, annotation = read_training_pair(image_path, annotation_path)
-        image, outlined, settled = picture.pixels, annotation.labels > 0, annotation.settled
+    record = model.record
+    reading = replace(reading or Reading(), inputs=record.inputs)
+    with open_stack(image_path, axes=reading.axes) as stack:
+        require_one_plane(stack)
+        require_within_limit(math.prod(stack.shape), image_path, MAX_TRAINING_PIXELS)
+        picture = read_picture(stack, 0, reading.choose(stack))
+        outlined = settled = np.zeros(stack.shape, bool)
+        if annotation_path is not None:
+            ((_, annotation),) = read_annotations(annotation_path, stack, to_learn_from=True)
+            outlined, settled = annotation.labels > 0, annotation.settled
     try:
-        views = sight_cells(partial(model.segment, diameter=diameter), image, outlined | settled)
+        scale = record.scale_for(diameter, picture.pixel_size)
+        segment = partial(model.segment, diameter=diameter, pixel_size=picture.pixel_size)
+        views = sight_cells(segment, picture.pixels, outlined | settled)
     except InputError as error:
         raise InputError(f"{image_path}: {error}") from error
     upright = views[0]
     on_outlines = ndimage.mean(outlined, upright.labels, upright.cells)
     # Cut back, or a suggestion would cover a part of the user's own outline.
-    rings = trace(upright.labels * ~outlined)
+    rings = dict(trace(upright.labels * ~outlined))
     cells = [
         FoundCell(rings[cell], float(doubt))
         for cell, doubt, overlap in zip(upright.cells, upright.doubt, on_outlines, strict=True)
         if overlap < MAX_SHARE_ON_OUTLINES
     ]
-    best_places = find_places(views, diameter or model.record.cell_diameter, places)
+    best_places = find_places(views, record.cell_diameter * record.scale / scale, places)
     return Review(image_path, annotation_path is not None, best_places, cells)
 
 

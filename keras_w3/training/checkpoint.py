@@ -26,6 +26,7 @@ class RunState:
     settings: dict[str, Any]
     start: str
     data_fingerprint: int | None
+    channel_names: list[str] = field(default_factory=list)
     step: int = 0
     seconds: float = 0.0
     best_step: int = 0

@@ -7,7 +7,7 @@ import numpy as np
 from keras_w3.settings import Validation
 from keras_w3.supervision.cells import median_diameter, network_scale
 from keras_w3.training.coverage import survey_windows
-from keras_w3.training.samples import Sample, common_pixel_size, fingerprint
+from keras_w3.training.samples import Sample, common_channel_names, common_pixel_size, fingerprint
 from keras_w3.training.split import limit_pixels, split
 
 
@@ -23,6 +23,7 @@ class TrainingData:
     survey: list[Sample]
     cell_diameter: float
     pixel_size: float | None
+    channel_names: list[str]
     scale: float
     fingerprint: int
 
@@ -44,6 +45,7 @@ def prepare_data(
         survey=survey_windows(rng, rescaled),
         cell_diameter=diameter,
         pixel_size=common_pixel_size(samples),
+        channel_names=common_channel_names(samples),
         scale=scale,
         fingerprint=fingerprint([*training, *validation]),
     )

@@ -11,8 +11,9 @@ import numpy as np
 
 from keras_w3.errors import UsageError
 from keras_w3.graph.frozen import combine, freeze
+from keras_w3.io.channels import Reading
 from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
-from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates
+from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates, check_axes
 from keras_w3.training.data import validation_pixels
 from keras_w3.training.export import tuned, write_version
 from keras_w3.training.samples import load_samples
@@ -31,14 +32,17 @@ def export(
     *,
     val: str | os.PathLike[str] | None = None,
     complete: bool = False,
+    channel: str | None = None,
+    axes: str | None = None,
 ) -> Path:
     """Add a version to the model `output` that combines `models`, and return its folder.
 
     Thresholds are tuned on the annotated folder `val`, or else carried over from the models.
-    `complete` says that every cell in `val` is outlined.
+    `complete` says that every cell in `val` is outlined. `channel` and `axes` are as for `fit`.
     """
     output, versions = Path(output), [find_version(Path(model)) for model in models]
     check_can_hold_models(output)
+    check_axes(axes)
     records = [ModelRecord.read(version) for version in versions]
     networks = [load_network(version) for version in versions]
     if len(networks) == 1:
@@ -51,7 +55,7 @@ def export(
     if val is None:
         logger.info("Thresholds are carried over. Give --val to tune them again.")
         return write_version(output, frozen, record, trainable, None)
-    samples = load_samples(Path(val), complete)
+    samples = load_samples(Path(val), complete, Reading(channel, axes, record.inputs))
     samples = limit_pixels(np.random.default_rng(0), samples, validation_pixels(record.scale))
     validator = Validator(frozen, samples, record.scale)
     return write_version(output, frozen, tuned(record, validator, candidates), trainable, validator)
@@ -92,6 +96,9 @@ def _ensemble_record(versions: Sequence[Path], records: Sequence[ModelRecord]) -
                 f"{version} rescales images by {record.scale:.2f}, and {versions[0]} by"
                 f" {first.scale:.2f}. Combine models that were trained on cells of one size."
             )
+        pairs = zip(record.inputs, first.inputs, strict=False)
+        if record.channels != first.channels or any(a and b and a != b for a, b in pairs):
+            raise UsageError(f"{version} and {versions[0]} take different channels. Leave one out.")
     thresholds = {
         rule: {
             name: _after_softmax(name, float(np.mean([r.thresholds[rule][name] for r in records])))
@@ -100,6 +107,11 @@ def _ensemble_record(versions: Sequence[Path], records: Sequence[ModelRecord]) -
         for rule, names in first.thresholds.items()
     }
     training = {"members": [record.settings for record in records]}
-    return ModelRecord(
-        {}, thresholds, first.cell_diameter, first.pixel_size, first.scale, {}, training
+    return replace(
+        first,
+        settings={},
+        thresholds=thresholds,
+        validation={},
+        training=training,
+        written_by=ModelRecord.written_by,
     )

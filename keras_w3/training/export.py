@@ -34,6 +34,8 @@ def export_best(
         pixel_size=data.pixel_size,
         scale=data.scale,
         validation={},
+        channels=len(data.channel_names),
+        channel_names=data.channel_names,
         training={
             "from": Path(state.start).name,
             "device": device,
@@ -74,7 +76,7 @@ def write_version(
 ) -> Path:
     """Add a version to the model `output`, and return its folder."""
     with new_version(output) as draft:
-        write_saved_model(draft, frozen, record.thresholds, record.scale)
+        write_saved_model(draft, frozen, record.thresholds, record.scale, record.channels)
         record.write(draft)
         if trainable is not None:
             trainable.save(draft / NETWORK_FILE)

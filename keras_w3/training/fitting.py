@@ -3,12 +3,14 @@
 import logging
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from keras_w3.errors import DivergedError, UsageError
-from keras_w3.io.model_folder import check_can_hold_models
-from keras_w3.settings import Settings
+from keras_w3.io.channels import Reading
+from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
+from keras_w3.settings import SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE
 from keras_w3.training.data import TrainingData, prepare_data
 from keras_w3.training.dataset import make_dataset
@@ -16,7 +18,7 @@ from keras_w3.training.device import choose_device
 from keras_w3.training.export import export_best
 from keras_w3.training.run import ProgressListener, TrainingRun
 from keras_w3.training.samples import load_samples
-from keras_w3.training.start import open_checkpoint
+from keras_w3.training.start import first_checkpoint, resumed_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -43,25 +45,25 @@ def fit(
     """
     started, output = time.monotonic(), Path(output)
     options = {name: value for name, value in options.items() if value is not None}
-    Settings.from_options(**options)
+    settings = Settings.from_options(**options)
     check_can_hold_models(output)
     start = None if start is None else os.fspath(start)
-    checkpoint, network = open_checkpoint(output, start, resume, options)
+    resumed = resumed_checkpoint(output, start, resume, options)
+    start, inputs = start or SCRATCH, None
+    if resumed:
+        settings = Settings(**resumed[0].state.settings)
+        inputs = tuple(resumed[0].state.channel_names) or None
+    elif start != SCRATCH:
+        inputs = ModelRecord.read(find_version(start)).inputs
+    prepared = _prepare(Path(data), val, settings, Reading(settings.channel, settings.axes, inputs))
+    checkpoint, network = resumed or first_checkpoint(settings, start, len(prepared.channel_names))
     state, path = checkpoint.state, output / CHECKPOINT_FILE
-    settings = Settings(**state.settings)
-
-    prepared = prepare_data(
-        load_samples(Path(data), settings.complete),
-        None if val is None else load_samples(Path(val), settings.complete),
-        settings.seed,
-        rescale=not settings.follows_paper,
-    )
     if state.data_fingerprint not in (None, prepared.fingerprint):
         raise UsageError(
             f"{path}: this fit began on other annotations than those now in {data}."
             " Give the same data and --val, or delete this file to start anew."
         )
-    state.data_fingerprint = prepared.fingerprint
+    state.data_fingerprint, state.channel_names = prepared.fingerprint, prepared.channel_names
     device = choose_device(settings.precision)
     logger.info("%s\nTraining on %s.", _describe(prepared), device)
 
@@ -88,10 +90,22 @@ def fit(
     return version
 
 
+def _prepare(
+    data: Path, val: str | os.PathLike[str] | None, settings: Settings, reading: Reading
+) -> TrainingData:
+    samples, validation = load_samples(data, settings.complete, reading), None
+    if val is not None:
+        reading = replace(reading, inputs=samples[0].channel_names)
+        validation = load_samples(Path(val), settings.complete, reading)
+    return prepare_data(samples, validation, settings.seed, rescale=not settings.follows_paper)
+
+
 def _describe(data: TrainingData) -> str:
+    names = [name or "unnamed" for name in data.channel_names]
+    channels = "" if names == ["unnamed"] else f" Channels: {', '.join(names)}."
     rescaling = "" if data.scale == 1 else f", so images are rescaled by {data.scale:.2f}"
     return (
         f"Images or parts of images: {len(data.training)} to train on,"
         f" {len(data.validation)} to validate on."
-        f" Cells are about {data.cell_diameter:.0f} px across{rescaling}."
+        f" Cells are about {data.cell_diameter:.0f} px across{rescaling}.{channels}"
     )

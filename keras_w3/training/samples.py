@@ -12,22 +12,25 @@ import tensorflow as tf
 from keras_w3.errors import InputError
 from keras_w3.graph.maps import rescale, to_grey
 from keras_w3.graph.normalisation import normalise
-from keras_w3.io.annotations import read_training_pair
+from keras_w3.io.annotated import AnnotatedPlane, read_training_pair
+from keras_w3.io.channels import Reading
 from keras_w3.io.listing import stem_of
 from keras_w3.io.pairing import find_training_pairs
+from keras_w3.settings import SAME_PIXEL_SIZE
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A normalised `image` [H, W, 1], its `labels`, and where they may leave cells out."""
+    """A normalised `image` [H, W, C], its `labels`, and where they may leave cells out."""
 
     name: str
     image: np.ndarray
     labels: np.ndarray
     unchecked: np.ndarray
     pixel_size: float | None = None
+    channel_names: tuple[str, ...] = ("",)
 
     @property
     def has_cells(self) -> bool:
@@ -54,9 +57,15 @@ class Sample:
         return replace(self, image=image, labels=labels, unchecked=unchecked.view(bool))
 
 
-def load_samples(folder: Path, complete: bool = False) -> list[Sample]:
-    """`complete` says that every cell is outlined."""
-    samples = [_load(image, mask, complete) for image, mask in find_training_pairs(folder)]
+def load_samples(
+    folder: Path, complete: bool = False, reading: Reading | None = None
+) -> list[Sample]:
+    """`complete` says that every cell is outlined. The first image sets the channels for all."""
+    samples, reading = [], reading or Reading()
+    for image, annotation in find_training_pairs(folder):
+        for plane in read_training_pair(image, annotation, reading):
+            samples.append(_as_sample(stem_of(image), plane, complete))
+            reading = replace(reading, inputs=reading.inputs or plane.picture.inputs)
     if not any(sample.has_cells for sample in samples):
         raise InputError(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
     if empty := [sample.name for sample in samples if not sample.labels.any()]:
@@ -70,7 +79,13 @@ def load_samples(folder: Path, complete: bool = False) -> list[Sample]:
 def common_pixel_size(samples: Sequence[Sample]) -> float | None:
     """The pixel size in µm, if every image states one and they agree."""
     sizes = [sample.pixel_size or 0.0 for sample in samples]
-    return float(np.median(sizes)) if 0 < max(sizes) < 1.05 * min(sizes) else None
+    return float(np.median(sizes)) if 0 < max(sizes) < SAME_PIXEL_SIZE * min(sizes) else None
+
+
+def common_channel_names(samples: Sequence[Sample]) -> list[str]:
+    """Each channel's name if all images agree on it, or else ""."""
+    by_channel = zip(*(sample.channel_names for sample in samples), strict=True)
+    return [names[0] if len(set(names)) == 1 else "" for names in by_channel]
 
 
 def fingerprint(samples: Sequence[Sample]) -> int:
@@ -81,11 +96,13 @@ def fingerprint(samples: Sequence[Sample]) -> int:
     return checksum
 
 
-def _load(image_path: Path, annotation_path: Path, complete: bool) -> Sample:
-    picture, annotation = read_training_pair(image_path, annotation_path)
+def _as_sample(stem: str, plane: AnnotatedPlane, complete: bool) -> Sample:
+    picture, annotation = plane.picture, plane.annotation
     labels = annotation.labels_with_warnings()
     unchecked = annotation.unchecked & (not complete)
     labels = np.where(unchecked & (labels < 0), 0, labels)
     image = np.atleast_3d(picture.pixels).astype(np.float32)
-    grey = image if image.shape[-1] == 1 else to_grey(tf.constant(image)).numpy()
-    return Sample(stem_of(image_path), normalise(grey), labels, unchecked, picture.pixel_size)
+    if image.shape[-1] != len(picture.inputs):
+        image = to_grey(tf.constant(image)).numpy()
+    name = stem + plane.ending
+    return Sample(name, normalise(image), labels, unchecked, picture.pixel_size, picture.inputs)

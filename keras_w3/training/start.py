@@ -20,10 +20,10 @@ logger = logging.getLogger(__name__)
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "learning_rate")
 
 
-def open_checkpoint(
+def resumed_checkpoint(
     output: Path, start: str | None, resume: bool, options: dict[str, Any]
-) -> tuple[Checkpoint, keras.Model]:
-    """Return the state to carry on from, and a float32 network that has its weights."""
+) -> tuple[Checkpoint, keras.Model] | None:
+    """Return the state to carry on from, if any, and a float32 network that has its weights."""
     path = output / CHECKPOINT_FILE
     if path.exists() and not resume:
         raise UsageError(
@@ -37,10 +37,15 @@ def open_checkpoint(
         )
     if resume:
         logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
-    settings, start = Settings.from_options(**options), start or SCRATCH
+    return None
+
+
+def first_checkpoint(
+    settings: Settings, start: str, channels: int = 1
+) -> tuple[Checkpoint, keras.Model]:
     keras.utils.set_random_seed(settings.seed)
     build = build_classic_unet if settings.follows_paper else build_unet
-    network = build(outputs=3 + settings.depth) if start == SCRATCH else load_network(start)
+    network = build(channels, 3 + settings.depth) if start == SCRATCH else load_network(start)
     state = RunState(asdict(settings), start, data_fingerprint=None)
     weights = network.get_weights()
     return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network

@@ -1,0 +1,31 @@
+"""How likely each cell is to be right, from the maps that it was decoded from."""
+
+import numpy as np
+from scipy.special import expit
+
+from keras_w3.io.tracing import rim
+
+# A logistic score, fitted to rank the validation cells of the benchmark sets: see docs/method.md.
+BIAS, RELIEF, DOUBT, ODD_SIZE, CONTACT = -5.1, 25.2, -1.48, -0.25, 2.76
+USUAL_AREA_IN_NETWORK_PIXELS = 330
+
+
+def rate_cells(labels: np.ndarray, maps: np.ndarray, scale: float) -> np.ndarray:
+    """Return 0 to 1 for each cell of `labels`, which is numbered from 1 without gaps."""
+    inside, on_rim = labels > 0, rim(labels)
+    cells, count = labels[inside] - 1, int(labels.max())
+    area = np.bincount(cells, minlength=count)
+    depth, cell = maps[..., 3][inside], maps[..., 1][inside]
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(cells, values, count) / area
+
+    # Where the network hedges between outlines, depth no longer rises from 0 to 1 within a cell.
+    relief = np.sqrt(np.maximum(mean(depth * depth) - mean(depth) ** 2, 0))
+    doubt = np.log(1.01 - mean(cell))
+    odd_size = np.log(area * scale**2 / USUAL_AREA_IN_NETWORK_PIXELS) ** 2
+    # Touching pixels are no doubt where they belong, on the rim.
+    rim_cells = labels[on_rim] - 1
+    rim_length = np.maximum(np.bincount(rim_cells, minlength=count), 1)
+    contact = np.bincount(rim_cells, maps[..., 2][on_rim], count) / rim_length
+    return expit(BIAS + RELIEF * relief + DOUBT * doubt + ODD_SIZE * odd_size + CONTACT * contact)

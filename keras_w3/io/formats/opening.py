@@ -1,0 +1,48 @@
+"""Choosing a file's reader, and putting its failures into words."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from keras_w3.errors import InputError
+from keras_w3.io.formats.series import Series
+
+READER_OF = {
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8"), "tiff"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg"), "png_jpeg"),
+    ".nd2": "nikon",
+    ".czi": "zeiss",
+    ".lif": "leica",
+    ".zarr": "ome_zarr",
+}
+
+
+@contextmanager
+def open_series(path: Path, part: str = "") -> Iterator[list[Series]]:
+    suffix = path.suffix.lower()
+    if suffix not in READER_OF:
+        raise InputError(f"{path}: this kind of file is not supported. Save it as OME-TIFF.")
+    try:
+        reader = import_module(f"keras_w3.io.formats.{READER_OF[suffix]}")
+    except ImportError as error:
+        extra = suffix[1:]
+        raise InputError(
+            f"{path}: needs the extra keras-w3[{extra}]."
+            f' In the clone that you installed from, run pip install ".[{extra}]"'
+        ) from error
+    with ExitStack() as files:
+        with reading(path):
+            found = files.enter_context(reader.open_series(path / part))
+        yield found
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has exceptions of its own for a damaged file.
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: cannot be read ({cause}). Copy or export it again.") from error

@@ -1,0 +1,82 @@
+"""A run as one HTML page that needs no other file, no script and no network."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+# More would make the page too heavy to open.
+MAX_THUMBNAILS = 1000
+
+_STYLE = """
+:root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
+body { max-width: 75rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+#failures li { border-left: 4px solid #d55e00; padding: .3rem .8rem; margin: .4rem 0 }
+#failures { list-style: none; padding: 0 }
+#images { display: grid; grid-template-columns: repeat(auto-fill, minmax(13rem, 1fr)); gap: 1.2rem }
+figure { margin: 0 }
+img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; background: #8882 }
+figcaption > * { display: block }
+small, dt { opacity: .7 }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .2rem 1rem }
+dd { margin: 0 }
+"""
+
+
+def render_page(record: Mapping[str, Any], thumbnails: Mapping[str, str]) -> str:
+    """`record` is the content of w3_run.json."""
+    images = record["images"]
+    done, failed, waiting = (
+        [image for image in images if image["status"] == status]
+        for status in ("done", "failed", "waiting")
+    )
+    summary = f"{record['cells']:,} cells in {len(done):,} of {len(images):,} images."
+    if empty := sum(not image["cells"] for image in done):
+        summary += f" Without a cell: {empty:,}."
+    if waiting:
+        summary += f" Not done yet: {len(waiting):,}."
+    settings = {
+        "model": record["model"]["path"],
+        **{name: value for name, value in record["settings"].items() if value},
+        "version": record["version"],
+        "written": record["written"],
+    }
+    facts = (
+        f"<dt>{name}</dt><dd>{escape(_as_text(value))}</dd>" for name, value in settings.items()
+    )
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            '<link rel="icon" href="data:,"><title>keras-w3 results</title>',
+            f"<style>{_STYLE}</style>",
+            f'</head><body><h1>keras-w3 results</h1><p id="summary">{summary}</p>',
+            _failures(failed),
+            '<h2>Images</h2><div id="images">',
+            *(_figure(image, thumbnails.get(image["name"])) for image in done),
+            f"</div><h2>Run</h2><dl>{''.join(facts)}</dl></body></html>\n",
+        ]
+    )
+
+
+def _failures(failed: Sequence[Mapping[str, Any]]) -> str:
+    items = "".join(f"<li>{escape(image['error'])}</li>" for image in failed)
+    return f'<h2>Failed: {len(failed):,}</h2><ul id="failures">{items}</ul>' if failed else ""
+
+
+def _figure(image: Mapping[str, Any], thumbnail: str | None) -> str:
+    name, (*planes, height, width) = escape(image["name"]), image["shape"]
+    facts = [f"{width}×{height} px"]
+    facts += [f"{size} {axis}" for axis, size in zip(image["axes"], planes, strict=False)]
+    if image["pixel_size_um"]:
+        facts.append(f"{image['pixel_size_um']:.3g} µm/px")
+    picture = ""
+    if thumbnail:
+        picture = f'<img src="data:image/jpeg;base64,{escape(thumbnail)}" alt="Outlines in {name}">'
+    return (
+        f"<figure>{picture}<figcaption><strong>{name}</strong><span>{image['cells']:,} cells</span>"
+        f"<small>{', '.join(facts)}</small></figcaption></figure>"
+    )
+
+
+def _as_text(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value)

@@ -1,0 +1,53 @@
+"""Small CZI, LIF and OME-Zarr files with known content."""
+
+import struct
+
+import numpy as np
+import zarr
+from pylibCZIrw import czi
+
+
+def write_czi(path, tiles):
+    """Each tile is (pixels, (x, y), plane, scene)."""
+    with czi.create_czi(str(path)) as file:
+        for pixels, location, plane, scene in tiles:
+            file.write(np.atleast_3d(pixels), location, plane, scene=scene)
+        file.write_metadata(channel_names={0: "DAPI"}, scale_x=5e-7, scale_y=5e-7)
+
+
+def write_lif(path, tiles, positions, **flags):
+    """uint8 `tiles` [M, H, W] of 1 µm pixels, at stage `positions` (x, y) in µm."""
+    count, height, width = tiles.shape
+    dimensions = "".join(
+        f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0"'
+        f' Length="{(size - 1) * 1e-6}" Unit="m" BytesInc="{stride}" BitInc="0"/>'
+        for axis, size, stride in [(1, width, 1), (2, height, width), (10, count, width * height)]
+    )
+    places = "".join(f'<Tile PosX="{x * 1e-6}" PosY="{y * 1e-6}"/>' for x, y in positions)
+    attributes = " ".join(f'{name}="{value}"' for name, value in flags.items())
+    xml = (
+        '<LMSDataContainerHeader Version="2"><Element Name="scan"><Data><Image><ImageDescription>'
+        '<Channels><ChannelDescription DataType="0" ChannelTag="0" Resolution="8" Min="0" Max="255"'
+        ' NameOfMeasuredQuantity="" Unit="" LUTName="Green" IsLUTInverted="0" BytesInc="0"'
+        f' BitInc="0"/></Channels><Dimensions>{dimensions}</Dimensions></ImageDescription>'
+        f'<Attachment Name="TileScanInfo" {attributes}>{places}</Attachment></Image></Data>'
+        f'<Memory Size="{tiles.size}" MemoryBlockID="M"/></Element></LMSDataContainerHeader>'
+    )
+    header = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
+    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, tiles.size, 0x2A, 1) + "M".encode("utf-16-le")
+    path.write_bytes(header + block + tiles.tobytes())
+
+
+def write_zarr(path, fields, zarr_format):
+    """`fields` has a ZCYX array for each group's name."""
+    root = zarr.open_group(path, mode="w", zarr_format=zarr_format)
+    axes = [{"name": name, "unit": "nanometer"} for name in "zcyx"]
+    level = {"path": "0", "coordinateTransformations": [{"scale": [2000, 1, 250, 500]}]}
+    ome = {
+        "multiscales": [{"axes": axes, "datasets": [level]}],
+        "omero": {"channels": [{"label": "DAPI"}, {"label": "GFP"}]},
+    }
+    for name, pixels in fields.items():
+        group = root.require_group(name)
+        group.create_array("0", data=pixels)
+        group.attrs.update({"ome": ome} if zarr_format == 3 else ome)

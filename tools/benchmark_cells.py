@@ -1,0 +1,72 @@
+"""Whether confidence ranks right cells above wrong ones, and tiles give the whole image's cells."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+import keras_w3
+from keras_w3.io.masks import read_labels
+from keras_w3.io.pairing import find_training_pairs
+from keras_w3.io.pixels import read_image
+from keras_w3.metrics.overlap import find_overlaps
+from keras_w3.startup import start_tensorflow
+from tools.compare import work_folder
+from tools.records import markdown_table, publish
+
+# Far below the default, so that these small images have many seams.
+TILE = 128
+
+
+def is_right(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    overlaps = find_overlaps(predicted, truth)
+    return np.isin(np.arange(predicted.max()), overlaps.predicted[overlaps.iou > 0.5])
+
+
+def measure(model: Any, test: Path) -> list[object]:
+    confidence, right, whole, tiled = [], [], [], []
+    for image_path, mask_path in find_training_pairs(test):
+        image = read_image(image_path).pixels
+        prediction = model.predict(image)
+        confidence.append(prediction.confidence)
+        right.append(is_right(prediction.labels, read_labels(mask_path)))
+        whole.append(prediction.labels)
+        tiled.append(model.segment(image, tile=round(TILE / model.record.scale)))
+    scores, matched = np.concatenate(confidence), np.concatenate(right)
+    wins = mannwhitneyu(scores[matched], scores[~matched]).statistic
+    auroc = float(wins / matched.sum() / (~matched).sum())
+    agreement = keras_w3.evaluate(tiled, whole)["pq"]
+    return [len(scores), float(matched.mean()), float(scores.mean()), auroc, f"{agreement:.4f}"]
+
+
+@click.command()
+@click.argument("sets", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--minutes", default=5.0, help="Of the `tools.compare` runs whose models are used.")
+@click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
+@click.option("--docs", is_flag=True, help="Write the table into docs/benchmarks.md.")
+def main(sets: list[Path], minutes: float, results: Path, docs: bool) -> None:
+    """Each of SETS has test/. The first is segmented with the shipped model too."""
+    start_tensorflow()
+    rows = [[sets[0].name, "shipped", *measure(keras_w3.load(), sets[0] / "test")]]
+    for data in sets:
+        model = keras_w3.load(work_folder(results, data, minutes, "keras-w3", 0) / "model")
+        rows.append([data.name, f"{minutes:g} minutes", *measure(model, data / "test")])
+    header = [
+        "Set",
+        "Model",
+        "Cells",
+        "Right",
+        "Mean confidence",
+        "AUROC",
+        "Tiled against whole, PQ",
+    ]
+    table = markdown_table(header, rows)
+    print(table)
+    if docs:
+        publish("cells", table)
+
+
+if __name__ == "__main__":
+    main()
