@@ -132,6 +132,26 @@ def test_images_of_one_name_are_not_scored_against_one_mask(run, images, field):
     assert sorted(results()) == ["in_00_w3_masks.tif", "other_00_w3_masks.tif"]
 
 
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_image_that_gets_a_namesake_keeps_one_set_of_results(run, images, edited):
+    images(2)
+    run("segment", "in", "--save", "none")
+    if edited:
+        Path("w3_results/00_w3_masks.tif").write_text("corrected")
+    shutil.copytree("in", "other", ignore=shutil.ignore_patterns("01.tif"))
+    assert run("segment", "in", "other", "--save", "none").exit_code == 0
+    names = [name.removesuffix("_w3_masks.tif") for name in sorted(results())]
+    assert names == ["00"] * edited + ["01", "in_00", "other_00"]
+
+
+def test_a_failure_keeps_earlier_results_and_says_so(run, images):
+    images(1)
+    run("segment", "in", "--save", "none")
+    before, result = results(), run("segment", "in", "--channel", "7")
+    assert result.exit_code == 1 and "results of an earlier run" in result.stderr
+    assert results() == before and statuses() == ["failed"]
+
+
 def test_a_full_disk_in_the_middle_of_a_stack_leaves_nothing_of_it(run, images, field, monkeypatch):
     images(2)
     tifffile.imwrite("in/00.tif", np.stack([field[0]] * 9), imagej=True, metadata={"axes": "TYX"})

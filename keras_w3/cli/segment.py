@@ -117,6 +117,10 @@ def segment(
             logger.error("Error: %s", failure)
             failures[task.name] = failure
 
+    if outdated := [name for name in failures if job.results.receipt(name)]:
+        message = "Failed, but with results of an earlier run in %s: %d images, such as %s."
+        logger.warning(message, output, len(outdated), outdated[0])
+
     done = {task.name: task for task in sound if task.name not in failures}
     entries = write_summary(job, everything, failures)
     cells = sum(entry.get("cells", 0) for entry in entries if entry["name"] in done)

@@ -8,13 +8,14 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing
+from keras_w3.io.listing import name_key
 
 ENDINGS = {
     "masks": "masks.tif",
@@ -109,6 +110,19 @@ class ResultFolder:
         for draft in drafts:
             draft.replace(self.folder / draft.name)
         (self.books / f"{name}.failure").unlink(missing_ok=True)
+
+    def drop_renamed(self, names: Container[str], redone: Container[str]) -> None:
+        """Remove the unedited results that the sources `redone` have under none of `names`.
+
+        An image is renamed once another shares its name, and would otherwise be counted twice.
+        """
+        for path in self.books.glob("*.json"):
+            receipt = None if name_key(path.stem) in names else self.receipt(path.stem)
+            if receipt and receipt.source in redone:
+                files = self._existing(path.stem)
+                if all(_is_unchanged(file, receipt) for file in files):
+                    for file in [*files, path]:
+                        file.unlink(missing_ok=True)
 
     def note_failure(self, name: str, stamp: str, error: str) -> None:
         """For the report that another shard writes."""
