@@ -28,6 +28,13 @@ def shipped():
 
 
 @pytest.fixture(scope="session")
+def signatures(shipped):
+    import tensorflow as tf
+
+    return tf.saved_model.load(str(shipped.path)).signatures
+
+
+@pytest.fixture(scope="session")
 def field():
     """An image with touching cells, and its labels."""
     return draw_field(np.random.default_rng(1), (150, 170), cells=16)

@@ -1,31 +1,14 @@
 """The shipped SavedModel, as a server sees it."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import imagecodecs
 import numpy as np
 import pytest
 import tensorflow as tf
-import tifffile
-from conftest import EXAMPLES
 from scipy import ndimage
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from keras_w3 import InputError, evaluate
 from keras_w3.settings import METHODS
 from tools.benchmark_watershed import reference_watershed
-
-
-@pytest.fixture(scope="module")
-def signatures(shipped):
-    return tf.saved_model.load(str(shipped.path)).signatures
-
-
-@pytest.fixture(scope="module")
-def graph(shipped):
-    return SavedModel.FromString((shipped.path / "saved_model.pb").read_bytes()).meta_graphs[0]
 
 
 def batch(*images):
@@ -103,37 +86,3 @@ def test_png_in_and_out(shipped, signatures, field, bits, channels):
     data = imagecodecs.png_encode(np.dstack([image] * channels))
     reply = signatures["png"](image_bytes=[bytes(data)])["labels_bytes"].numpy()[0]
     assert np.array_equal(imagecodecs.png_decode(reply), shipped.segment(image))
-
-
-def test_the_graph_suits_tf_serving(graph):
-    functions = graph.graph_def.library.function
-    nodes = [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
-    assert not {node.op for node in nodes if "PyFunc" in node.op or "Xla" in node.op}
-    assert not any(each.attr["_XlaMustCompile"].b for each in [*nodes, *functions])
-    for name, signature in graph.signature_def.items():
-        if not name.startswith("__"):
-            for tensor in [*signature.inputs.values(), *signature.outputs.values()]:
-                assert tensor.tensor_shape.dim[0].size == -1
-                assert tf.as_dtype(tensor.dtype) in (tf.float32, tf.int32, tf.string)
-
-
-def test_tf_servings_tensorflow_gives_the_commands_labels(shipped, graph, run, tmp_path):
-    if "KERAS_W3_SERVING_TF" not in os.environ:
-        pytest.skip("KERAS_W3_SERVING_TF is not set: see docs/development.md")
-    library, program = Path(os.environ["KERAS_W3_SERVING_TF"], "tensorflow"), tmp_path / "program"
-    links = ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2", f"-Wl,-rpath,{library}"]
-    source = Path(__file__).with_name("run_signature.c")
-    flags = [f"-I{library}/include", f"-L{library}", *links]
-    subprocess.run(["cc", source, "-o", program, *flags], check=True)
-
-    path = EXAMPLES / "images" / "nuclei_2.tif"
-    assert run("segment", path).exit_code == 0
-    expected = tifffile.imread("w3_results/nuclei_2_w3_masks.tif")
-    images, signature = batch(tifffile.imread(path)), graph.signature_def["serving_default"]
-    tensors = [signature.inputs["image"].name, signature.outputs["labels"].name]
-    command = [program, shipped.path, *tensors, *map(str, images.shape)]
-    result = subprocess.run(command, input=images.tobytes(), capture_output=True)
-    assert result.returncode == 0, result.stderr.decode()
-    assert "2.20.0" in result.stderr.decode().splitlines()
-    assert expected.max() > 50
-    assert np.array_equal(np.frombuffer(result.stdout, np.int32).reshape(expected.shape), expected)

@@ -18,6 +18,7 @@ from keras_w3.graph.normalisation import (
     summarise_blocks,
 )
 from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
+from keras_w3.graph.warm_up import write_warm_up
 from keras_w3.settings import DEFAULT_METHOD, METHODS
 
 # Shapes for one image. Signatures add a leading batch axis to each, as TF Serving requires.
@@ -104,6 +105,7 @@ def write_saved_model(
     add("block_statistics", statistics_of_blocks, ["blocks", "baseline"], "statistics")
     add("tile_maps", tile_maps_of, ["image", "statistics", "scale", "origin"], "maps")
     archive.write_out(str(folder), verbose=False)
+    write_warm_up(folder, channels)
 
 
 def _trace(stage: Stage, *inputs: str) -> Stage:
