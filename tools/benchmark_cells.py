@@ -13,11 +13,11 @@ from keras_w3.io.pairing import find_training_pairs
 from keras_w3.io.pixels import read_image
 from keras_w3.metrics.overlap import find_overlaps
 from keras_w3.startup import start_tensorflow
-from tools.compare import work_folder
 from tools.records import markdown_table, publish
 
 # Far below the default, so that these small images have many seams.
 TILE = 128
+SHIPPED = "shipped"
 
 
 def is_right(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -42,17 +42,23 @@ def measure(model: Any, test: Path) -> list[object]:
 
 
 @click.command()
-@click.argument("sets", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--minutes", default=5.0, help="Of the `tools.compare` runs whose models are used.")
-@click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
+@click.option(
+    "--case",
+    "cases",
+    multiple=True,
+    required=True,
+    type=(click.Path(exists=True, path_type=Path), str),
+    metavar="SET MODEL",
+    help=f'A folder with test/, and a model folder or "{SHIPPED}".',
+)
 @click.option("--docs", is_flag=True, help="Write the table into docs/benchmarks.md.")
-def main(sets: list[Path], minutes: float, results: Path, docs: bool) -> None:
-    """Each of SETS has test/. The first is segmented with the shipped model too."""
+def main(cases: list[tuple[Path, str]], docs: bool) -> None:
     start_tensorflow()
-    rows = [[sets[0].name, "shipped", *measure(keras_w3.load(), sets[0] / "test")]]
-    for data in sets:
-        model = keras_w3.load(work_folder(results, data, minutes, "keras-w3", 0) / "model")
-        rows.append([data.name, f"{minutes:g} minutes", *measure(model, data / "test")])
+    rows = []
+    for data, name in cases:
+        model = keras_w3.load(None if name == SHIPPED else name)
+        kind = SHIPPED if name == SHIPPED else "trained on the set"
+        rows.append([data.name, kind, *measure(model, data / "test")])
     header = [
         "Set",
         "Model",

@@ -4,7 +4,6 @@ from pathlib import Path
 import click
 
 from keras_w3.cli.options import reading_options
-from keras_w3.errors import UsageError
 from keras_w3.settings import INSPECTION_FOLDER
 
 
@@ -29,10 +28,10 @@ def inspect(data: Path, output: Path, channel: str | None, axes: str | None) -> 
     from keras_w3.inspection.pictures import write_pictures
     from keras_w3.inspection.report import describe
     from keras_w3.inspection.survey import survey_folder
+    from keras_w3.io.atomic import require_folder_or_nothing
     from keras_w3.io.channels import Reading
 
-    if output.exists() and not output.is_dir():
-        raise UsageError(f"{output}: is a file. Give a folder for the pictures.")
+    require_folder_or_nothing(output, "pictures")
     survey = survey_folder(data, Reading(channel, axes))
     if survey.fields:
         click.echo(describe(survey))

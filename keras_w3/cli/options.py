@@ -8,7 +8,7 @@ import click
 from keras_w3.settings import check_axes
 
 model_option = click.option(
-    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped nucleus model."
+    "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped model."
 )
 diameter_option = click.option(
     "--diameter",

@@ -41,7 +41,7 @@ class Model:
             self._saved_model = tf.saved_model.load(str(version))
         except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.
             raise damaged(version) from error
-        self._run = self._saved_model.signatures
+        self.signatures = self._saved_model.signatures
 
     def segment(
         self,
@@ -98,7 +98,7 @@ class Model:
 
         def cells_of(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
             maps = self._maps(image, tile.window, statistics, scales, options.flips)
-            labels = self._run[f"decode_{options.method}"](maps=maps, scale=scales)["labels"]
+            labels = self.signatures[f"decode_{options.method}"](maps=maps, scale=scales)["labels"]
             labels, maps = np.array(labels)[0], np.asarray(maps)[0]
             if on_part:
                 on_part(tile.core, maps[tile.within(tile.core)][..., :3])
@@ -115,16 +115,16 @@ class Model:
         """The whole image's, without ever holding all of it as floats."""
         tiles = cut_tiles(image.shape, side, margin=GRID)
         if len(tiles) == 1:
-            return self._run["statistics"](image=_as_batch(image))["statistics"]
-        baseline = self._run["baseline"](image=_as_batch(image[::BLOCK, ::BLOCK]))
+            return self.signatures["statistics"](image=_as_batch(image))["statistics"]
+        baseline = self.signatures["baseline"](image=_as_batch(image[::BLOCK, ::BLOCK]))
         shape = [max(size // BLOCK, 1) for size in image.shape[:2]]
         blocks = np.empty((1, self.record.channels, 4, *shape), np.float32)
         for tile in tiles:
-            found = self._run["tile_blocks"](image=_as_batch(image[tile.window]), **baseline)
+            found = self.signatures["tile_blocks"](image=_as_batch(image[tile.window]), **baseline)
             core = np.asarray(found["blocks"])[_in_blocks(tile.within(tile.core))]
             blocks[_in_blocks(tile.core)] = core
         blocks = tf.constant(blocks)
-        return self._run["block_statistics"](blocks=blocks, **baseline)["statistics"]
+        return self.signatures["block_statistics"](blocks=blocks, **baseline)["statistics"]
 
     def _maps(
         self,
@@ -137,8 +137,10 @@ class Model:
         def maps_at(batch: tf.Tensor, origin: list[int]) -> tf.Tensor:
             given = {"image": batch, "statistics": statistics, "scale": scale}
             if any(origin):
-                return self._run["tile_maps"](origin=tf.constant([origin], float), **given)["maps"]
-            return self._run["maps"](**given)["maps"]
+                return self.signatures["tile_maps"](origin=tf.constant([origin], float), **given)[
+                    "maps"
+                ]
+            return self.signatures["maps"](**given)["maps"]
 
         batch, total = _as_batch(image[window]), 0.0
         if not flips:

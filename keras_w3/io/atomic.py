@@ -6,6 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from keras_w3.errors import UsageError
+
+
+def require_folder_or_nothing(path: Path, contents: str) -> None:
+    if path.exists() and not path.is_dir():
+        raise UsageError(f"{path}: is a file. Give a folder for the {contents}.")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:

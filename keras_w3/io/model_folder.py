@@ -12,6 +12,7 @@ from typing import Any
 
 from keras_w3 import __version__
 from keras_w3.errors import InputError, UsageError
+from keras_w3.io.atomic import require_folder_or_nothing
 from keras_w3.settings import SAME_PIXEL_SIZE
 
 FORMAT_VERSION = 1
@@ -96,8 +97,7 @@ def find_version(model: str | Path | None) -> Path:
 
 
 def check_can_hold_models(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder}: is a file. Give a folder for the model.")
+    require_folder_or_nothing(folder, "model")
     if (folder / SAVED_MODEL_FILE).exists():
         raise UsageError(f"{folder}: is one version of a model. Give the folder above it.")
     for version in _versions(folder):

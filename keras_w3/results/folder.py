@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from keras_w3.errors import UsageError
-from keras_w3.io.atomic import replacing
+from keras_w3.io.atomic import replacing, require_folder_or_nothing
 from keras_w3.io.listing import name_key
 
 ENDINGS = {
@@ -53,8 +53,7 @@ class ResultFolder:
 
         `others` are the annotations.
         """
-        if self.folder.exists() and not self.folder.is_dir():
-            raise UsageError(f"{self.folder}: is a file. Give a folder for the results.")
+        require_folder_or_nothing(self.folder, "results")
         here, sources = self.folder.resolve(), {path.resolve() for path in names.values()}
         if here in {path.parent.resolve() for path in others} - {p.parent for p in sources}:
             raise UsageError(f"{self.folder}: holds the annotations. Give another folder with -o.")

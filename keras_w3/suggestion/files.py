@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_w3.errors import UsageError
-from keras_w3.io.atomic import replacing
+from keras_w3.io.atomic import replacing, require_folder_or_nothing
 from keras_w3.io.imagej import write_roi_set
 from keras_w3.io.listing import distinct_names
 from keras_w3.io.qupath import write_geojson
@@ -23,8 +23,7 @@ _WRITERS = {".zip": write_roi_set, ".geojson": write_geojson}
 
 def check_folder(folder: Path, overwrite: bool) -> None:
     """Earlier suggestions may hold someone's corrections by now."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder}: is a file. Give a folder for the suggestions.")
+    require_folder_or_nothing(folder, "suggestions")
     if _outline_files(folder) and not overwrite:
         raise UsageError(
             f"{folder}: holds suggestions already. Give another folder with -o, or pass"
