@@ -1,4 +1,6 @@
-from keras_w3.training.tuning import tune
+import numpy as np
+
+from keras_w3.training.tuning import sparing_small_cells, tune
 
 VALUES = (0, 1, 2, 3, 4, 5, 6, 7)
 
@@ -16,3 +18,13 @@ def test_tuning_crosses_a_stretch_where_nothing_matches():
 
 def test_a_tie_keeps_the_start():
     assert tune(lambda trial: 0.5, {"a": (3, VALUES)}) == {"a": 3}
+
+
+def test_the_least_area_does_not_rise_into_the_outlined_cells():
+    def tuned(areas):
+        allowed = sparing_small_cells({"min_area": (2, VALUES)}, np.array(areas))
+        return tune(lambda trial: 1 + trial["min_area"], allowed)["min_area"]
+
+    assert tuned([1] + [5] * 5 + [50] * 14) == 5
+    assert tuned([50] * 20) == 7
+    assert tuned([1] * 20) == 2

@@ -26,10 +26,14 @@ def diameter_of(area: ArrayLike) -> np.ndarray:
     return 2 * np.sqrt(np.divide(area, np.pi))
 
 
+def cell_areas(label_images: Iterable[np.ndarray]) -> np.ndarray:
+    areas = [np.unique(labels[labels > 0], return_counts=True)[1] for labels in label_images]
+    return np.concatenate(areas)
+
+
 def median_diameter(label_images: Iterable[np.ndarray]) -> float:
     """Return the median cell's diameter. There must be a cell."""
-    areas = [np.unique(labels[labels > 0], return_counts=True)[1] for labels in label_images]
-    return float(diameter_of(np.median(np.concatenate(areas))))
+    return float(diameter_of(np.median(cell_areas(label_images))))
 
 
 def network_scale(diameter: float) -> float:

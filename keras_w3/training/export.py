@@ -11,10 +11,11 @@ from keras_w3.graph.frozen import Network, freeze
 from keras_w3.graph.signatures import write_saved_model
 from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, find_version, new_version
 from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES, Candidates
+from keras_w3.supervision.cells import cell_areas
 from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.data import TrainingData
 from keras_w3.training.plots import plot_history, plot_validation
-from keras_w3.training.tuning import tune
+from keras_w3.training.tuning import sparing_small_cells, tune
 from keras_w3.training.validator import Validator
 
 logger = logging.getLogger(__name__)
@@ -57,10 +58,12 @@ def tuned(
     candidates: Mapping[str, Candidates] = THRESHOLD_CANDIDATES,
 ) -> ModelRecord:
     """Return `record` with every rule's best thresholds, and the scores that they give."""
+    areas = cell_areas(sample.labels for sample in validator.samples) * record.scale**2
 
     def best_for(rule: str) -> dict[str, float]:
         passes = 2 if rule == DEFAULT_METHOD else 1
-        return tune(lambda trial: validator.scores(rule, trial).pq, candidates[rule], passes)
+        allowed = sparing_small_cells(candidates[rule], areas)
+        return tune(lambda trial: validator.scores(rule, trial).pq, allowed, passes)
 
     thresholds = {rule: best_for(rule) for rule in candidates}
     scores = {rule: validator.scores(rule, best).as_dict() for rule, best in thresholds.items()}

@@ -3,14 +3,30 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from keras_w3.settings import THRESHOLD_CANDIDATES
+import numpy as np
+
+from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates
 
 # After this many values in a row that are no better, a direction is given up.
 PATIENCE = 2
+MAX_SHARE_UNDER_MIN_AREA = 0.1
 
 
 def initial_thresholds(rule: str) -> dict[str, float]:
     return {name: start for name, (start, _) in THRESHOLD_CANDIDATES[rule].items()}
+
+
+def sparing_small_cells(candidates: Candidates, areas: np.ndarray) -> Candidates:
+    """Keep `min_area` from rising into the outlined cells, whose `areas` are in network pixels.
+
+    Where few cells are outlined, the count of false ones is rough, and dropping real ones can
+    pass for a gain.
+    """
+    if "min_area" not in candidates:
+        return candidates
+    start, values = candidates["min_area"]
+    limit = max(start, np.quantile(areas, MAX_SHARE_UNDER_MIN_AREA))
+    return candidates | {"min_area": (start, tuple(area for area in values if area <= limit))}
 
 
 def tune(
