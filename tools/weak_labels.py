@@ -54,13 +54,16 @@ def tabulate(groups: Groups) -> str:
 
     rows = []
     for name, tool, labels in sorted(groups, key=in_order):
-        runs, full = groups[name, tool, labels], groups.get((name, tool, "full"))
+        runs = groups[name, tool, labels]
+        seeds = [run["seed"] for run in runs]
+        full = [run for run in groups.get((name, tool, "full"), []) if run["seed"] in seeds]
+        is_comparable = labels != "full" and len(full) == len(runs)
         each = ", ".join(f"{run['scores']['pq']:.3f}" for run in runs)
-        kept = f"{mean_pq(runs) / mean_pq(full):.1%}" if full and runs is not full else ""
+        kept = f"{mean_pq(runs) / mean_pq(full):.1%}" if is_comparable else ""
         shares = [run["annotated_share"] for run in runs if "annotated_share" in run]
         believed = f"{np.mean(shares):.0%}" if shares else ""
-        seeds = ", ".join(str(run["seed"]) for run in runs)
-        rows.append([name, tool, labels, seeds, each, mean_pq(runs), kept, believed])
+        listed = ", ".join(map(str, seeds))
+        rows.append([name, tool, labels, listed, each, mean_pq(runs), kept, believed])
     header = ["Set", "Tool", "Labels", "Seeds", "PQ by seed", "PQ", "Kept", "Believed outlined"]
     return markdown_table(header, rows)
 
