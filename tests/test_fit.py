@@ -74,7 +74,7 @@ def test_cells_three_times_larger_are_rescaled_by_their_pixel_size(fitted, run):
     tifffile.imwrite("in/wrong.ome.tif", image, metadata={"PhysicalSizeX": 50})
     result = run("segment", "in", "-m", fitted)
     assert "wrong.ome.tif: By its pixel size of 50" in result.stderr and result.exit_code == 1
-    assert "Rescaled by their pixel size: 1 images, such as fine" in result.stderr
+    assert "rescaled by their pixel size: 1, such as fine" in result.stderr
     assert keras_w3.evaluate(tifffile.imread("w3_results/fine_w3_masks.tif"), truth)["pq"] > 0.6
     scales = [
         each.get("scale")
@@ -271,3 +271,11 @@ def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, r
 def test_models_of_different_scales_are_not_combined(fitted, shipped, tmp_path):
     with pytest.raises(InputError, match="cells of one size"):
         keras_w3.export([fitted, shipped.path], tmp_path)
+
+
+def test_a_number_of_steps_repeats_whatever_the_timings(monkeypatch):
+    from keras_w3.training import device
+
+    monkeypatch.setattr(device, "_convolution_seconds", lambda dtype: dtype.size)
+    assert device.choose_device("auto").precision == "mixed_bfloat16"
+    assert device.choose_device("auto", repeatable=True).precision == "float32"

@@ -43,7 +43,8 @@ def results(folder="w3_results"):
 
 def times():
     return {
-        path.name[:2]: path.stat().st_mtime_ns for path in Path("w3_results").glob("*_masks.tif")
+        path.name.removesuffix("_w3_masks.tif"): path.stat().st_mtime_ns
+        for path in Path("w3_results").glob("*_masks.tif")
     }
 
 
@@ -132,16 +133,27 @@ def test_images_of_one_name_are_not_scored_against_one_mask(run, images, field):
     assert sorted(results()) == ["in_00_w3_masks.tif", "other_00_w3_masks.tif"]
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_an_image_that_gets_a_namesake_keeps_one_set_of_results(run, images, edited):
+def test_an_image_keeps_its_results_when_a_namesake_comes_or_goes(run, images):
     images(2)
     run("segment", "in", "--save", "none")
-    if edited:
-        Path("w3_results/00_w3_masks.tif").write_text("corrected")
     shutil.copytree("in", "other", ignore=shutil.ignore_patterns("01.tif"))
-    assert run("segment", "in", "other", "--save", "none").exit_code == 0
-    names = [name.removesuffix("_w3_masks.tif") for name in sorted(results())]
-    assert names == ["00"] * edited + ["01", "in_00", "other_00"]
+    assert run("segment", "in", "other", "--save", "rois").exit_code == 0
+    before = times()
+    assert sorted(before) == ["00", "01", "other_00"]
+    for folder in ("other", "in"):
+        assert run("segment", folder, "--save", "none").exit_code == 0
+    assert times() == before and "other_00_w3_rois.zip" in results()
+
+
+def test_moved_images_keep_their_results_and_others_may_not_take_them(run, images):
+    images(2)
+    run("segment", "in", "--save", "none")
+    before = times()
+    Path("in").rename("moved")
+    assert run("segment", "moved", "--save", "none").exit_code == 0 and times() == before
+    Path("moved/01.tif").replace("moved/00.tif")
+    result = run("segment", "moved", "--save", "none")
+    assert result.exit_code == 2 and f"was made from {Path('in/00.tif')}" in result.stderr
 
 
 def test_a_failure_keeps_earlier_results_and_says_so(run, images):

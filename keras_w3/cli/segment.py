@@ -101,7 +101,8 @@ def segment(
     sound = [task for task in tasks if not task.error]
     files = [task.as_own_file for task in everything if not task.error]
     truths = find_truth(files, truth) if truth else {}
-    job.results.check({task.name: task.path for task in sound}, list(truths.values()), overwrite)
+    origins = {task.name: (task.path, task.stamp) for task in sound}
+    job.results.check(origins, list(truths.values()), overwrite)
     if not overwrite:
         check_joined_table(job.results)
 
@@ -110,7 +111,7 @@ def segment(
         logger.error("Error: %s", error)
     to_do = [left for task in sound if (left := unfinished(job, task))]
     if len(to_do) < len(sound):
-        logger.info("Finished earlier, and kept: %d images.", len(sound) - len(to_do))
+        logger.info("Images finished earlier, and kept: %d.", len(sound) - len(to_do))
     _say_rescaling(job, to_do)
     for task, failure in _work(job, to_do, scheduler) if to_do else ():
         if failure:
@@ -118,7 +119,7 @@ def segment(
             failures[task.name] = failure
 
     if outdated := [name for name in failures if job.results.receipt(name)]:
-        message = "Failed, but with results of an earlier run in %s: %d images, such as %s."
+        message = "Images that failed, but have results of an earlier run in %s: %d, such as %s."
         logger.warning(message, output, len(outdated), outdated[0])
 
     done = {task.name: task for task in sound if task.name not in failures}
@@ -158,7 +159,7 @@ def _say_rescaling(job: "Job", tasks: Sequence["Task"]) -> None:
     rescaled = [task for task in tasks if task.scale != record.scale]
     if rescaled and not job.options.diameter:
         diameter = record.cell_diameter * record.scale / rescaled[0].scale
-        message = "Rescaled by their pixel size: %d images, such as %s, for cells %.0f px across."
+        message = "Images rescaled by their pixel size: %d, such as %s, for cells %.0f px across."
         logger.info(message, len(rescaled), rescaled[0].name, diameter)
 
 

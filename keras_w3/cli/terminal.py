@@ -6,10 +6,18 @@ import warnings
 
 
 class _AboveProgressBar(logging.Handler):
+    """Says nothing twice, though a file may be opened many times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), sys.stderr)
+        if (line := self.format(record)) not in self._said:
+            self._said.add(line)
+            tqdm.write(line, sys.stderr)
 
 
 def show_library_messages() -> None:

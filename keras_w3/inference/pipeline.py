@@ -144,5 +144,6 @@ class _Work:
     def _commit(self, _: int) -> None:
         task, results, writer = self._task, self._job.results, self._writer
         writer.finish()
-        receipt = Receipt(results.relative(task.path), task.stamp, writer.cells, writer.thumbnail)
+        source = results.relative(task.path)
+        receipt = Receipt(source, task.stamp, writer.cells, writer.thumbnail, task.series)
         results.commit(task.name, self._drafts.values(), receipt)

@@ -79,7 +79,12 @@ class Task:
 
 def plan(job: Job, sources: Sequence[Path]) -> list[Task]:
     record, names = ModelRecord.read(job.model), sorted(distinct_names(sources).items())
-    files = [Task(name, path, turn) for turn, (path, name) in enumerate(names)]
+    # An image keeps its name when a namesake comes or goes, and so keeps its results.
+    earlier = job.results.earlier_names()
+    files = [
+        Task(earlier.get(job.results.relative(path), name), path, turn)
+        for turn, (path, name) in enumerate(names)
+    ]
     of_file = [_tasks_of_file(job, record, file) for file in files]
     continuations = {path for tasks in of_file for task in tasks for path in task.other_files}
     tasks = []

@@ -10,7 +10,6 @@ from typing import Any
 
 from keras_w3.errors import UsageError
 from keras_w3.inference.plan import Job, Task, unfinished
-from keras_w3.io.listing import name_key
 from keras_w3.io.model_folder import ModelRecord
 from keras_w3.results.cell_files import join_tables
 from keras_w3.results.folder import ResultFolder, checksum
@@ -43,9 +42,6 @@ def write_summary(
     # Of two shards that end together, the one that saw less must not have the last word.
     if _any_waiting(entries) and not _any_waiting(entries := survey()):
         _write(job, entries)
-    open_sources = {entry["source"] for entry in entries if entry["status"] != "done"}
-    redone = {entry["source"] for entry in entries} - open_sources
-    job.results.drop_renamed({name_key(task.name) for task in tasks}, redone)
     return entries
 
 

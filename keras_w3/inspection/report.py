@@ -25,7 +25,7 @@ def describe(survey: Survey) -> str:
         lines += ["", f"Nine in ten cells are {small:.0f} to {large:.0f} px across."]
         if (scale := network_scale(median)) != 1:
             lines[-1] += f" Training rescales the images by {scale:.2f}."
-    suspects = [f"  {path}: {remark}" for path, remark in find_suspects(survey)]
+    suspects = [f"  {path}: {remark}" for path, remark in dict.fromkeys(find_suspects(survey))]
     return "\n".join([*lines, "Worth a look:" if suspects else "Nothing looks odd.", *suspects])
 
 

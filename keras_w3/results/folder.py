@@ -8,14 +8,13 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing, require_folder_or_nothing
-from keras_w3.io.listing import name_key
 
 ENDINGS = {
     "masks": "masks.tif",
@@ -37,6 +36,7 @@ class Receipt:
     stamp: str
     cells: int = 0
     thumbnail: str = ""
+    series: int | None = None
     files: dict[str, list[int]] = field(default_factory=dict)
 
 
@@ -48,29 +48,38 @@ class ResultFolder:
         endings = STACK_ENDINGS if is_stack else ENDINGS
         return {kind: self.folder / f"{name}_w3_{endings[kind]}" for kind in kinds}
 
-    def check(self, names: Mapping[str, Path], others: Sequence[Path], overwrite: bool) -> None:
-        """Refuse, before any work, if writing these sources' results would lose something.
+    def check(
+        self, names: Mapping[str, tuple[Path, str]], others: Sequence[Path], overwrite: bool
+    ) -> None:
+        """Refuse, before any work, if writing these results would lose something.
 
-        `others` are the annotations.
+        `names` has each one's source and stamp. `others` are the annotations.
         """
         require_folder_or_nothing(self.folder, "results")
-        here, sources = self.folder.resolve(), {path.resolve() for path in names.values()}
+        here, sources = self.folder.resolve(), {path.resolve() for path, _ in names.values()}
         if here in {path.parent.resolve() for path in others} - {p.parent for p in sources}:
             raise UsageError(f"{self.folder}: holds the annotations. Give another folder with -o.")
         if stores := sources & {here, *here.parents}:
             raise UsageError(f"{stores.pop()}: is an input. Give another folder with -o.")
         protected = sources | {path.resolve() for path in others}
-        for name, source in names.items():
+        for name, (source, stamp) in names.items():
             receipt = self.receipt(name)
-            is_own = receipt is not None and receipt.source == self.relative(source)
             for path in self._existing(name):
                 if path.resolve() in protected:
                     raise UsageError(f"{path}: is an input too. Give another folder with -o.")
-                if not overwrite and not (receipt and is_own and _is_unchanged(path, receipt)):
+                if not overwrite and (reason := self._why_protected(path, receipt, source, stamp)):
                     raise UsageError(
-                        f"{path}: was edited, or made from another file than {source}."
-                        " Give another folder with -o, or pass --overwrite."
+                        f"{path}: {reason}. Give another folder with -o, or pass --overwrite."
                     )
+
+    def _why_protected(self, path: Path, receipt: Receipt | None, source: Path, stamp: str) -> str:
+        if receipt is None or not _is_unchanged(path, receipt):
+            return "was edited, or not written by keras-w3"
+        # A source that was only moved has its old stamp.
+        if receipt.source != self.relative(source) and receipt.stamp != stamp:
+            earlier = os.path.normpath(self.folder / receipt.source)
+            return f"was made from {earlier}, and not from {source}"
+        return ""
 
     def receipt(self, name: str) -> Receipt | None:
         with suppress(OSError, ValueError, TypeError):
@@ -110,18 +119,14 @@ class ResultFolder:
             draft.replace(self.folder / draft.name)
         (self.books / f"{name}.failure").unlink(missing_ok=True)
 
-    def drop_renamed(self, names: Container[str], redone: Container[str]) -> None:
-        """Remove the unedited results that the sources `redone` have under none of `names`.
-
-        An image is renamed once another shares its name, and would otherwise be counted twice.
-        """
-        for path in self.books.glob("*.json"):
-            receipt = None if name_key(path.stem) in names else self.receipt(path.stem)
-            if receipt and receipt.source in redone:
-                files = self._existing(path.stem)
-                if all(_is_unchanged(file, receipt) for file in files):
-                    for file in [*files, path]:
-                        file.unlink(missing_ok=True)
+    def earlier_names(self) -> dict[str, str]:
+        """The name that each source got in earlier runs, without its series."""
+        receipts = {path.stem: self.receipt(path.stem) for path in self.books.glob("*.json")}
+        return {
+            receipt.source: name.removesuffix(f"_s{receipt.series}")
+            for name, receipt in sorted(receipts.items())
+            if receipt
+        }
 
     def note_failure(self, name: str, stamp: str, error: str) -> None:
         """For the report that another shard writes."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-# Far enough from 1 that timing noise does not change the choice from run to run.
+# A smaller gain is not worth the coarser numbers.
 MIN_BFLOAT16_SPEEDUP = 1.3
 
 
@@ -19,12 +19,17 @@ class Device:
         return f"{self.name} in {self.precision}"
 
 
-def choose_device(precision: str) -> Device:
-    """Take every visible GPU or else the CPU. `precision` is a Keras dtype policy, or "auto"."""
+def choose_device(precision: str, repeatable: bool = False) -> Device:
+    """Take every visible GPU or else the CPU. `precision` is a Keras dtype policy, or "auto".
+
+    A `repeatable` choice rests on no timing.
+    """
     gpus = tf.config.list_logical_devices("GPU")
     devices = gpus or tf.config.list_logical_devices("CPU")
     if precision == "auto" and gpus:
         precision = "mixed_float16"
+    elif precision == "auto" and repeatable:
+        precision = "float32"
     elif precision == "auto":
         speedup = _convolution_seconds(tf.float32) / _convolution_seconds(tf.bfloat16)
         precision = "mixed_bfloat16" if speedup > MIN_BFLOAT16_SPEEDUP else "float32"

@@ -64,7 +64,7 @@ def fit(
             " Give the same data and --val, or delete this file to start anew."
         )
     state.data_fingerprint, state.channel_names = prepared.fingerprint, prepared.channel_names
-    device = choose_device(settings.precision)
+    device = choose_device(settings.precision, repeatable=bool(settings.steps))
     logger.info("%s\nTraining on %s.", _describe(prepared), device)
 
     images = [sample.image for sample in prepared.training]

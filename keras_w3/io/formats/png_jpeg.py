@@ -16,7 +16,10 @@ from keras_w3.io.formats.series import Series
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     with path.open("rb") as file:
-        is_png = file.read(4) == b"\x89PNG"
+        start = file.read(4)
+    is_png = start == b"\x89PNG"
+    if not is_png and not start.startswith(b"\xff\xd8"):
+        raise ValueError("it is neither a PNG nor a JPEG")
     # Not Image.open, whose size limit is below ours.
     decoder = PngImageFile if is_png else JpegImageFile
     with decoder(path) as header:
