@@ -1,0 +1,89 @@
+"""The manual's commands, as they stand, in a folder that holds what they name."""
+
+import re
+import shlex
+import shutil
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from conftest import EXAMPLES, ROOT
+
+import keras_w3
+from keras_w3.io.masks import read_labels
+from keras_w3.io.pixels import read_image
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "saved_models" / "README.md"]
+
+
+def code_blocks(page, language):
+    blocks = re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    return [textwrap.dedent(block) for block in blocks]
+
+
+def commands_of(page):
+    """Training is cut short, and cluster paths are made local."""
+    script = "".join(code_blocks(page, "sh")).replace("/data/", "")
+    script = re.sub(r"--minutes \d+", "--steps 2", script).replace("$SLURM_ARRAY_TASK_ID", "1")
+    found = re.findall(r"(?:^|&& )keras-w3 (.*)", script, re.MULTILINE)
+    # tests/test_folder_runs.py has a real scheduler, and the benchmarks need their data sets.
+    return [shlex.split(each) for each in found if not re.search("--scheduler|tcells", each)]
+
+
+def write_three_channels(source, target):
+    pixels = read_image(source).pixels
+    names = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP", "RFP"]}}
+    stack = np.stack([pixels, pixels // 2, pixels // 3])
+    tifffile.imwrite(target, stack, ome=True, photometric="minisblack", metadata=names)
+
+
+@pytest.fixture
+def workspace(run, shipped):
+    for name, source in {
+        "examples/nuclei": EXAMPLES,
+        "annotated": EXAMPLES,
+        "new_images": EXAMPLES / "images",
+        "plate": EXAMPLES / "images",
+        "new_masks": EXAMPLES / "masks",
+    }.items():
+        shutil.copytree(source, name)
+    for name in ("model_a", "model_b", "model_c", "my_model"):
+        shutil.copytree(shipped.path, f"{name}/1")
+
+
+@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+def test_commands_of_a_page_run(page, run, workspace):
+    if page.name == "images.md":
+        for path in [*Path("plate").iterdir(), *Path("annotated/images").iterdir()]:
+            write_three_channels(path.rename("original" + path.suffix), path.with_suffix(".tif"))
+    for words in commands_of(page):
+        result = run(*words)
+        assert result.exit_code == 0, (words, result.output)
+
+
+def test_python_page_runs(workspace, capsys):
+    image, mask = (min((EXAMPLES / part).iterdir()) for part in ("images", "masks"))
+    given = {"image": read_image(image).pixels, "truth": read_labels(mask)}
+    for block in code_blocks(ROOT / "docs" / "python.md", "python"):
+        exec(block.replace("minutes=5", "steps=2"), given)
+    assert given["labels"].shape == given["truth"].shape
+    assert 0 <= float(capsys.readouterr().out.splitlines()[-1]) <= 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, link
+
+
+def test_the_release_files_name_this_version():
+    assert f"version: {keras_w3.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"## {keras_w3.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
