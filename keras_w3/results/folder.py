@@ -75,9 +75,9 @@ class ResultFolder:
     def _why_protected(self, path: Path, receipt: Receipt | None, source: Path, stamp: str) -> str:
         if receipt is None or not _is_unchanged(path, receipt):
             return "was edited, or not written by keras-w3"
-        # A source that was only moved has its old stamp.
-        if receipt.source != self.relative(source) and receipt.stamp != stamp:
-            earlier = os.path.normpath(self.folder / receipt.source)
+        earlier = Path(os.path.normpath(self.folder / receipt.source))
+        was_moved = receipt.stamp == stamp and not earlier.exists()
+        if receipt.source != self.relative(source) and not was_moved:
             return f"was made from {earlier}, and not from {source}"
         return ""
 
