@@ -26,7 +26,8 @@ def code_blocks(page, language):
 def commands_of(page):
     """Training is cut short, and cluster paths are made local."""
     script = "".join(code_blocks(page, "sh")).replace("/data/", "")
-    script = re.sub(r"--minutes \d+", "--steps 2", script).replace("$SLURM_ARRAY_TASK_ID", "1")
+    script = re.sub(r" --minutes \d+", "", script).replace("$SLURM_ARRAY_TASK_ID", "1")
+    script = script.replace("keras-w3 fit", "keras-w3 fit --steps 2")
     found = re.findall(r"(?:^|&& )keras-w3 (.*)", script, re.MULTILINE)
     # tests/test_folder_runs.py has a real scheduler, and the benchmarks need their data sets.
     return [shlex.split(each) for each in found if not re.search("--scheduler|tcells", each)]
@@ -40,7 +41,12 @@ def write_three_channels(source, target):
 
 
 @pytest.fixture
-def workspace(run, shipped):
+def workspace(run, shipped, monkeypatch):
+    # On an untrained network the search for thresholds is long, and shows nothing.
+    monkeypatch.setattr(
+        "keras_w3.training.export.tune",
+        lambda _, candidates, __: {name: start for name, (start, _) in candidates.items()},
+    )
     for name, source in {
         "examples/nuclei": EXAMPLES,
         "annotated": EXAMPLES,

@@ -36,7 +36,7 @@ def test_the_page_stands_alone_and_shows_names_as_text(run, field, shipped, brow
 
     cells = shipped.segment(field[0]).max()
     assert text("#summary") == f"{cells} cells in 1 of 2 images."
-    assert text("figcaption").splitlines() == [name, f"{cells} cells", "170×150 px"]
+    assert text("figcaption").splitlines() == [name, f"Cells: {cells}", "170×150 px"]
     assert text("#failures").startswith("<i>broken.tif: cannot be read")
     assert browser.find_element(By.TAG_NAME, "img").get_property("naturalWidth") == 170
     assert browser.title == "keras-w3 results"

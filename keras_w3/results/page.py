@@ -73,8 +73,9 @@ def _figure(image: Mapping[str, Any], thumbnail: str | None) -> str:
     if thumbnail:
         picture = f'<img src="data:image/jpeg;base64,{escape(thumbnail)}" alt="Outlines in {name}">'
     return (
-        f"<figure>{picture}<figcaption><strong>{name}</strong><span>{image['cells']:,} cells</span>"
-        f"<small>{', '.join(facts)}</small></figcaption></figure>"
+        f"<figure>{picture}<figcaption><strong>{name}</strong>"
+        f"<span>Cells: {image['cells']:,}</span><small>{', '.join(facts)}</small>"
+        "</figcaption></figure>"
     )
 
 
