@@ -59,7 +59,7 @@ def workspace(run, shipped, monkeypatch):
         shutil.copytree(shipped.path, f"{name}/1")
 
 
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: page.name)
 def test_commands_of_a_page_run(page, run, workspace):
     if page.name == "images.md":
         for path in [*Path("plate").iterdir(), *Path("annotated/images").iterdir()]:
