@@ -181,8 +181,8 @@ def test_a_hyperstack_goes_plane_by_plane(run, shipped, field):
 
 
 def test_confidence_is_lower_for_wrong_cells(shipped, rng):
-    image, truth = draw_field(rng, (400, 400), cells=120)
-    prediction = shipped.predict(ndimage.gaussian_filter(rng.normal(image, 800), 1.5))
+    image, truth = draw_field(rng, (720, 720), cells=400)
+    prediction = shipped.predict(ndimage.gaussian_filter(rng.normal(image, 500), 1.5))
     right = is_right(prediction.labels, truth)
     assert right.sum() > 10 and (~right).sum() > 10
     assert np.median(prediction.confidence[~right]) < np.percentile(
