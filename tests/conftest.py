@@ -29,9 +29,7 @@ def shipped():
 
 @pytest.fixture(scope="session")
 def signatures(shipped):
-    import tensorflow as tf
-
-    return tf.saved_model.load(str(shipped.path)).signatures
+    return shipped.signatures
 
 
 @pytest.fixture(scope="session")

@@ -112,7 +112,9 @@ def train(sources: Sequence[Source], settings: Settings, output: Path) -> Path:
     run.train(mixed_batches(sources, settings))
     if run.diverged:
         raise click.ClickException(f"The loss turned NaN at step {checkpoint.state.step}.")
-    return export_best(output, network, checkpoint, data, str(device))
+    version = export_best(output, network, checkpoint, data, str(device))
+    (output / CHECKPOINT_FILE).unlink()
+    return version
 
 
 @click.command()

@@ -137,9 +137,8 @@ class Model:
         def maps_at(batch: tf.Tensor, origin: list[int]) -> tf.Tensor:
             given = {"image": batch, "statistics": statistics, "scale": scale}
             if any(origin):
-                return self.signatures["tile_maps"](origin=tf.constant([origin], float), **given)[
-                    "maps"
-                ]
+                given["origin"] = tf.constant([origin], float)
+                return self.signatures["tile_maps"](**given)["maps"]
             return self.signatures["maps"](**given)["maps"]
 
         batch, total = _as_batch(image[window]), 0.0
