@@ -29,8 +29,8 @@ MAX_TRAINING_PIXELS = 40_000_000
 # The longest side that goes through the network whole. Common cameras' frames fit.
 TILE = 2304
 MIN_TILE = 32
-# The network sees no further, so within this margin a tile's maps are the whole image's.
-TILE_MARGIN = 96
+# What lies further away moves none of the shipped network's probabilities by 0.001.
+TILE_MARGIN = 160
 # Calibrations that are this close come from the same optics.
 SAME_PIXEL_SIZE = 1.05
 # Of one file of ROIs or GeoJSON, unpacked.

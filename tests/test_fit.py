@@ -20,10 +20,10 @@ from keras_w3 import InputError, Settings, make_dataset, normalise
 from keras_w3.errors import DivergedError
 from keras_w3.metrics.incomplete import Tally
 from keras_w3.network.conversion import with_precision
+from keras_w3.network.trainer import compile_trainer
 from keras_w3.network.unet import build_unet
 from keras_w3.training import fitting
 from keras_w3.training.checkpoint import Checkpoint
-from keras_w3.training.run import compile_trainer
 from keras_w3.training.start import first_checkpoint, load_network, resumed_checkpoint
 from tools.draw_cells import draw_field, write_fields
 from tools.weaken import keep_share
@@ -142,7 +142,7 @@ def test_fine_tuning_starts_from_the_model_and_adds_a_version(
     options = ["--steps", 1, "--learning-rate", 1e-12, "--val", training_folder]
     result = run("fit", training_folder, "-o", "model", "--from", "model", *options)
     assert result.exit_code == 0
-    assert "Training on the " in result.stderr and "3 to validate on" in result.stderr
+    assert "Training from the shipped model on the " in result.stderr and "3 to validate on" in result.stderr
     before, after = (load_network(f"model/{n}").trainable_weights for n in (1, 2))
     assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
 

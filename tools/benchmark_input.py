@@ -19,11 +19,11 @@ def seconds_per_step(data: Path) -> tuple[float, float]:
     import tensorflow as tf
 
     from keras_w3.network.conversion import with_precision
+    from keras_w3.network.trainer import compile_trainer
     from keras_w3.network.unet import build_unet
     from keras_w3.training.data import prepare_data
     from keras_w3.training.dataset import CROPS_PER_GROUP, make_dataset
     from keras_w3.training.device import choose_device
-    from keras_w3.training.run import compile_trainer
     from keras_w3.training.samples import load_samples
 
     settings = Settings()

@@ -1,139 +1,116 @@
 """Make saved_models/default from public annotated images and drawn ones."""
 
+import os
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 import keras
 import numpy as np
-import tensorflow as tf
 
-from keras_w3.cli.terminal import show_library_messages
+from keras_w3.graph.frozen import freeze
 from keras_w3.graph.normalisation import normalise
-from keras_w3.settings import SCRATCH, Augmentation, Settings
+from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord
+from keras_w3.metrics.panoptic import pool
+from keras_w3.settings import PRECISIONS, SCRATCH, THRESHOLD_CANDIDATES, Settings
 from keras_w3.supervision.cells import median_diameter
-from keras_w3.training.checkpoint import CHECKPOINT_FILE
-from keras_w3.training.data import TrainingData
-from keras_w3.training.dataset import make_dataset
-from keras_w3.training.device import choose_device
-from keras_w3.training.export import export_best
-from keras_w3.training.run import TrainingRun
-from keras_w3.training.samples import Sample, fingerprint, load_samples
+from keras_w3.training.export import write_version
+from keras_w3.training.samples import Sample, load_samples
 from keras_w3.training.split import split
-from keras_w3.training.start import first_checkpoint, resumed_checkpoint
+from keras_w3.training.tuning import tune
+from keras_w3.training.validator import Validator
 from tools.drawing.fields import KINDS, draw_any_field
 from tools.records import ROOT
+from tools.shipped.sources import DRAWN, REAL, write_fields
+from tools.shipped.train import finished_rounds, settings_for
 
-# For each set: its share of the crops, and the megapixels held out.
-REAL = {
-    "dsb2018": (0.38, 3.0),
-    "dsb2018-extra": (0.09, 0.8),
-    "sbsst265": (0.07, 1.0),
-    "usiigaci": (0.19, 3.0),
-}
-# For each kind of drawn field: its share of the crops.
-DRAWN = {"sheets": 0.11, "round cells": 0.11, "rods": 0.05}
-FIELDS_PER_SHARE = 4000
-HELD_OUT_FIELDS = 4
-INVERTED_SHARE = 0.08
-# Batches of mixed images differ more than one lab's do, so their statistics need a longer mean.
-BATCH_NORM_MOMENTUM = 0.995
+HELD_OUT_PIXELS = {"dsb2018": 6e6, "dsb2018-extra": 2e6, "sbsst265": 3e6, "usiigaci": 6.5e6}
+HELD_OUT_FIELDS = 8
 
 
-@dataclass(frozen=True)
-class Source:
-    share: float
-    training: list[Sample]
-    validation: list[Sample]
-    is_drawn: bool
+def prepare(data: Path, work: Path) -> tuple[dict[str, list[Sample]], float]:
+    """Write the real training fields. Return what is held out, and the median cell's diameter."""
+    rng, held_out, all_labels = np.random.default_rng(0), {}, []
+    for name in REAL:
+        samples = load_samples(data / name / "train", complete=True)
+        training, held_out[name] = split(rng, samples, HELD_OUT_PIXELS[name])
+        labels = [sample.labels for sample in training]
+        write_fields(work / f"{name}.npz", ([sample.image for sample in training], labels))
+        all_labels += labels
+    for kind in DRAWN:
+        # Training's seeds are single numbers, so it never draws these.
+        rng = np.random.default_rng([1, 1])
+        fields = (draw_any_field(rng, KINDS[kind]) for _ in range(HELD_OUT_FIELDS))
+        held_out[kind] = [
+            Sample(kind, normalise(image), labels, np.zeros(labels.shape, bool))
+            for image, labels in fields
+        ]
+    return held_out, median_diameter(all_labels)
 
 
-class WiderSettings(Settings):
-    """For real images, which have to stand for other magnifications too."""
+def tune_for_all(validators: Mapping[str, Validator], rule: str) -> dict[str, float]:
+    """Each source counts by its share. Pooled, the sets of small cells would decide alone."""
 
-    @property
-    def augmentation(self) -> Augmentation:
-        return replace(super().augmentation, warped_share=0.35, zoom_factor=1.7)
+    def mean_pq(trial: dict[str, float]) -> float:
+        shares = (REAL | DRAWN).items()
+        return sum(share * validators[name].scores(rule, trial).pq for name, share in shares)
 
-
-def real_source(rng: np.random.Generator, folder: Path, share: float, held_out: float) -> Source:
-    return Source(share, *split(rng, load_samples(folder, complete=True), 1e6 * held_out), False)
+    return tune(mean_pq, THRESHOLD_CANDIDATES[rule])
 
 
-def drawn_source(rng: np.random.Generator, kind: str, share: float) -> Source:
-    fields = (draw_any_field(rng, KINDS[kind]) for _ in range(round(FIELDS_PER_SHARE * share)))
-    samples = [
-        Sample(kind, normalise(image), labels, np.zeros(labels.shape, bool))
-        for image, labels in fields
-    ]
-    return Source(share, samples[HELD_OUT_FIELDS:], samples[:HELD_OUT_FIELDS], True)
-
-
-def mixed_batches(sources: Sequence[Source], settings: Settings) -> tf.data.Dataset:
-    """Each source keeps its own class balance, as in a fit on it alone."""
-
-    def crops_of(source: Source) -> tf.data.Dataset:
-        own = settings if source.is_drawn else WiderSettings(**asdict(settings))
-        images, labels = zip(*((each.image, each.labels) for each in source.training), strict=True)
-        return make_dataset(images, labels, own).unbatch()
-
-    def invert_some(number: tf.Tensor, batch: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        draws = tf.random.stateless_uniform([settings.batch_size, 1, 1, 1], [number, 1])
-        return batch | {"image": tf.where(draws < INVERTED_SHARE, -batch["image"], batch["image"])}
-
-    shares = [source.share for source in sources]
-    crops = tf.data.Dataset.sample_from_datasets(list(map(crops_of, sources)), shares, seed=0)
-    return crops.batch(settings.batch_size, True).enumerate().map(invert_some).prefetch(2)
-
-
-def train(sources: Sequence[Source], settings: Settings, output: Path) -> Path:
-    training = [sample for source in sources for sample in source.training]
-    real = [sample for source in sources if not source.is_drawn for sample in source.training]
-    data = TrainingData(
-        training=training,
-        validation=[sample for source in sources for sample in source.validation],
-        survey=[],
-        cell_diameter=median_diameter(sample.labels for sample in real),
+def export(
+    work: Path, held_out: Mapping[str, list[Sample]], cell_diameter: float, settings: Settings
+) -> Path:
+    network = keras.saving.load_model(work / NETWORK_FILE)
+    rounds, frozen = finished_rounds(work), freeze(network)
+    validators = {name: Validator(frozen, samples, 1.0) for name, samples in held_out.items()}
+    thresholds = {rule: tune_for_all(validators, rule) for rule in THRESHOLD_CANDIDATES}
+    record = ModelRecord(
+        settings=asdict(settings),
+        thresholds=thresholds,
+        cell_diameter=cell_diameter,
         pixel_size=None,
-        channel_names=[""],
         scale=1.0,
-        fingerprint=fingerprint(training),
+        validation={
+            rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
+            for rule, best in thresholds.items()
+        },
+        training={"from": SCRATCH} | {key: sum(each[key] for each in rounds) for key in rounds[0]},
     )
-    resumed = resumed_checkpoint(output, SCRATCH, (output / CHECKPOINT_FILE).exists(), {})
-    checkpoint, network = resumed or first_checkpoint(settings, SCRATCH)
-    patient, device = keras.models.clone_model(network), choose_device(settings.precision)
-    patient.set_weights(network.get_weights())
-    for layer in patient.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.momentum = BATCH_NORM_MOMENTUM
-    run = TrainingRun(patient, checkpoint, output / CHECKPOINT_FILE, device, data, None)
-    run.train(mixed_batches(sources, settings))
-    if run.diverged:
-        raise click.ClickException(f"The loss turned NaN at step {checkpoint.state.step}.")
-    version = export_best(output, network, checkpoint, data, str(device))
-    (output / CHECKPOINT_FILE).unlink()
+    # Without the pictures of a fit, which would put training images into the package.
+    version = write_version(work / "model", frozen, record, None, None)
+    network.save(version / NETWORK_FILE)
     return version
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--minutes", default=60.0)
+@click.option("--rounds", default=2, help="Each has a rise and fall of the learning rate.")
+@click.option("--minutes", default=9.5, help="Of each round. This suits a large GPU.")
+@click.option("--backend", type=click.Choice(["jax", "tensorflow"]), default="jax")
+@click.option("--precision", type=click.Choice(PRECISIONS[1:]), default="mixed_bfloat16")
 @click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
-def main(data: Path, minutes: float, results: Path) -> None:
-    """Train on train/ of four sets in DATA and on drawn fields, and replace the shipped model."""
-    show_library_messages()
-    rng = np.random.default_rng(0)
-    sources = [real_source(rng, data / name / "train", *plan) for name, plan in REAL.items()]
-    sources += [drawn_source(rng, kind, share) for kind, share in DRAWN.items()]
-    settings = Settings(minutes=minutes, complete=True, batch_size=8, learning_rate=6e-3)
+def main(
+    data: Path, rounds: int, minutes: float, backend: str, precision: str, results: Path
+) -> None:
+    """Train on train/ of four sets in DATA and on drawn fields, and replace the shipped model.
+
+    Rounds that an earlier run left in --results are kept.
+    """
+    work = results.absolute() / "shipped"
+    work.mkdir(parents=True, exist_ok=True)
+    held_out, cell_diameter = prepare(data, work)
+    for _ in range(len(finished_rounds(work)), rounds):
+        command = [sys.executable, "-m", "tools.shipped.train", str(work), str(minutes), precision]
+        subprocess.run(command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": backend}, check=True)
+    version = export(work, held_out, cell_diameter, settings_for(rounds * minutes, precision))
     target = ROOT / "saved_models" / "default" / "1"
-    (results / "shipped").mkdir(parents=True, exist_ok=True)
-    version = train(sources, settings, results / "shipped")
     shutil.rmtree(target, ignore_errors=True)
-    # The pictures would put training images into the package.
-    shutil.copytree(version, target, ignore=shutil.ignore_patterns("*.png"))
+    shutil.copytree(version, target)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ INTERRUPTED = 130
     "--from",
     "start",
     metavar=f"MODEL|{SCRATCH}",
-    help=f"Fine-tune MODEL, or start from random weights.  [default: {SCRATCH}]",
+    help="Fine-tune MODEL, or start from random weights.  [default: the shipped model, for one"
+    " channel]",
 )
 @click.option(
     "--complete",

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from keras_w3.io.bands import row_bands
 
 # Tiles begin on this grid, which is that of the network's pooling and of the statistics' blocks.
-GRID = 16
+GRID = 32
 # This close to a seam, both tiles have the whole image's maps.
 SEAM_WIDTH = 8
 
@@ -40,7 +40,7 @@ def cut_tiles(shape: tuple[int, ...], side: float, margin: float) -> list[Tile]:
 
     def spans(size: int) -> list[tuple[slice, slice]]:
         count = math.ceil(size / side)
-        edges = [GRID * round(size * i / count / GRID) for i in range(count)] + [size]
+        edges = sorted({GRID * round(size * i / count / GRID) for i in range(count)} | {size})
         return [
             (slice(start, stop), slice(max(start - reach, 0), min(stop + reach, size)))
             for start, stop in pairwise(edges)

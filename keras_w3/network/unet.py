@@ -1,23 +1,28 @@
 """The two U-Nets. Both map [N, H, W, C] to logits [N, H, W, outputs].
 
 The outputs are background, cell, touching and, if there are four, depth. H and W must be multiples
-of `SIZE_MULTIPLE`.
+of `size_multiple(network)`.
 """
+
+import math
 
 import keras
 from keras import layers
 
 FILTERS = (32, 64, 96, 128)
 CLASSIC_FILTERS = (64, 128, 256, 512, 1024)
-SIZE_MULTIPLE = 16
+# Suits every network, the shipped one with its fifth level included.
+SIZE_MULTIPLE = 32
 
 
-def build_unet(channels: int = 1, outputs: int = 4) -> keras.Model:
+def build_unet(
+    channels: int = 1, outputs: int = 4, widths: tuple[int, ...] = FILTERS
+) -> keras.Model:
     """The default: small, and at half resolution, where convolutions cost a quarter."""
     image = keras.Input((None, None, channels), name="image")
-    features = _convolve(_convolve(image, FILTERS[0], kernel=4, stride=2), FILTERS[0])
+    features = _convolve(_convolve(image, widths[0], kernel=4, stride=2), widths[0])
     skips = []
-    for filters in FILTERS[1:]:
+    for filters in widths[1:]:
         skips.append(features)
         features = _convolve(_convolve(layers.MaxPooling2D()(features), filters), filters)
     for skip in reversed(skips):
@@ -47,6 +52,11 @@ def build_classic_unet(channels: int = 1, outputs: int = 3) -> keras.Model:
         coarse = layers.Conv2DTranspose(filters, 2, 2, **common)(features)
         features = convolve_twice(layers.Concatenate()([coarse, skip]), filters)
     return keras.Model(image, layers.Conv2D(outputs, 1, **common)(features), name="classic_unet")
+
+
+def size_multiple(network: keras.Model) -> int:
+    shrinking = (layers.Conv2D, layers.MaxPooling2D)
+    return math.prod(layer.strides[0] for layer in network.layers if isinstance(layer, shrinking))
 
 
 def _convolve(

@@ -9,7 +9,8 @@ from typing import Any
 
 from keras_w3.errors import DivergedError, UsageError
 from keras_w3.io.channels import Reading
-from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
+from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version, shipped_model
+from keras_w3.network.unet import size_multiple
 from keras_w3.settings import SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE
 from keras_w3.training.data import TrainingData, prepare_data
@@ -18,7 +19,7 @@ from keras_w3.training.device import choose_device
 from keras_w3.training.export import export_best
 from keras_w3.training.run import ProgressListener, TrainingRun
 from keras_w3.training.samples import load_samples
-from keras_w3.training.start import first_checkpoint, resumed_checkpoint
+from keras_w3.training.start import default_start, first_checkpoint, resumed_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,8 @@ def fit(
     """Train on the folder `data`, add a version to the model `output`, and return its folder.
 
     `val` is a folder to validate on, in place of a part of `data`. `start` is a model to
-    fine-tune, or "scratch", the default. `options` are fields of `Settings`, such as `steps`.
+    fine-tune or "scratch", and by default the shipped model where it suits the data.
+    `options` are fields of `Settings`, such as `steps`.
     """
     started, output = time.monotonic(), Path(output)
     options = {name: value for name, value in options.items() if value is not None}
@@ -49,14 +51,16 @@ def fit(
     check_can_hold_models(output)
     start = None if start is None else os.fspath(start)
     resumed = resumed_checkpoint(output, start, resume, options)
-    start, inputs = start or SCRATCH, None
+    inputs = None
     if resumed:
         settings = Settings(**resumed[0].state.settings)
         inputs = tuple(resumed[0].state.channel_names) or None
-    elif start != SCRATCH:
+    elif start not in (None, SCRATCH):
         inputs = ModelRecord.read(find_version(start)).inputs
     prepared = _prepare(Path(data), val, settings, Reading(settings.channel, settings.axes, inputs))
-    checkpoint, network = resumed or first_checkpoint(settings, start, len(prepared.channel_names))
+    channels = len(prepared.channel_names)
+    start = start or default_start(settings, channels)
+    checkpoint, network = resumed or first_checkpoint(settings, start, channels)
     state, path = checkpoint.state, output / CHECKPOINT_FILE
     if state.data_fingerprint not in (None, prepared.fingerprint):
         raise UsageError(
@@ -65,12 +69,16 @@ def fit(
         )
     state.data_fingerprint, state.channel_names = prepared.fingerprint, prepared.channel_names
     device = choose_device(settings.precision, repeatable=bool(settings.steps))
-    logger.info("%s\nTraining on %s.", _describe(prepared), device)
+    origin = "the shipped model" if Path(state.start) == shipped_model() else state.start
+    logger.info("%s\nTraining from %s on %s.", _describe(prepared), origin, device)
 
     images = [sample.image for sample in prepared.training]
     labels = [sample.labels for sample in prepared.training]
     unchecked = [sample.unchecked for sample in prepared.training]
-    dataset = make_dataset(images, labels, settings, state.step, unchecked)
+    crop_size = settings.crop_size + -settings.crop_size % size_multiple(network)
+    dataset = make_dataset(
+        images, labels, replace(settings, crop_size=crop_size), state.step, unchecked
+    )
     overrun = (time.monotonic() - started) / 60 - LOADING_MINUTES
     if settings.minutes and overrun > 0 and state.step == 0:
         minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)

@@ -16,8 +16,8 @@ import tensorflow as tf
 from keras_w3.graph.frozen import freeze
 from keras_w3.metrics.incomplete import Tally
 from keras_w3.network.conversion import with_precision
-from keras_w3.network.loss import attach_losses, set_coverage
-from keras_w3.network.optimiser import ConvolutionMuon
+from keras_w3.network.loss import set_coverage
+from keras_w3.network.trainer import compile_trainer, learning_rate_factor
 from keras_w3.settings import (
     DEFAULT_METHOD,
     DEFAULT_MINUTES,
@@ -35,23 +35,6 @@ logger = logging.getLogger(__name__)
 
 # Told, after every step, the share of the run that is done and the seconds left.
 ProgressListener = Callable[[float, float], None]
-
-WARM_UP_SHARE = 0.03
-
-
-def compile_trainer(network: keras.Model, settings: Settings) -> keras.Model:
-    trainer = attach_losses(network, settings)
-    optimiser = keras.optimizers.Adam() if settings.follows_paper else ConvolutionMuon(beta_2=0.99)
-    if network.layers[-1].compute_dtype == "float16":
-        optimiser = keras.optimizers.LossScaleOptimizer(optimiser)
-    trainer.compile(optimiser, auto_scale_loss=False)
-    optimiser.build(trainer.trainable_variables)
-    return trainer
-
-
-def learning_rate_factor(progress: float) -> float:
-    """A short linear rise, then a cosine down to 0."""
-    return min(0.1 + progress / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
 class TrainingRun(keras.callbacks.Callback):

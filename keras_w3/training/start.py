@@ -9,7 +9,14 @@ from typing import Any
 import keras
 
 from keras_w3.errors import UsageError
-from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, damaged, find_version, has_versions
+from keras_w3.io.model_folder import (
+    NETWORK_FILE,
+    ModelRecord,
+    damaged,
+    find_version,
+    has_versions,
+    shipped_model,
+)
 from keras_w3.network.unet import build_classic_unet, build_unet
 from keras_w3.settings import SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
@@ -38,6 +45,12 @@ def resumed_checkpoint(
     if resume:
         logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
     return None
+
+
+def default_start(settings: Settings, channels: int) -> str:
+    """The shipped model, if it has the inputs and outputs that are asked for."""
+    suits = channels == 1 and settings.depth and not settings.follows_paper
+    return str(shipped_model()) if suits else SCRATCH
 
 
 def first_checkpoint(

@@ -6,11 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from tools.drawing.chance import clouds, log_uniform, sometimes
-from tools.drawing.looks import Look, bordered, embossed, filled, haloed, photograph
-from tools.drawing.shapes import draw_rods, draw_round_cells, draw_sheet
+from tools.drawing.looks import (
+    Look,
+    bordered,
+    coated,
+    embossed,
+    filled,
+    haloed,
+    photograph,
+    thinning,
+)
+from tools.drawing.shapes import draw_rods, draw_round_cells, draw_sheet, draw_spread_cells
 
 CELLS_ACROSS = 9
-SIDES = (192, 448)
+SIDES = (256, 448)
 INVERTED_SHARE = 0.45
 
 
@@ -23,14 +32,25 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "sheets": Kind(draw_sheet, (10, 80), 1, {bordered: 0.8, filled: 0.2}),
+    "sheets": Kind(
+        draw_sheet,
+        (10, 100),
+        1,
+        {bordered: 0.7, filled: 0.12, coated: 0.06, thinning: 0.06, haloed: 0.06},
+    ),
     "round cells": Kind(
         draw_round_cells,
-        (9, 80),
+        (9, 110),
         1,
-        {filled: 0.3, bordered: 0.35, haloed: 0.22, embossed: 0.13},
+        {filled: 0.22, bordered: 0.22, coated: 0.2, haloed: 0.23, embossed: 0.13},
         # Many, since fields are sampled by their number of cells.
         blank_share=0.25,
+    ),
+    "spread cells": Kind(
+        draw_spread_cells,
+        (16, 110),
+        0.8,
+        {thinning: 0.4, haloed: 0.25, coated: 0.13, filled: 0.1, embossed: 0.12},
     ),
     "rods": Kind(
         draw_rods, (10, 45), 0.5, {filled: 0.4, haloed: 0.4, bordered: 0.12, embossed: 0.08}

@@ -27,11 +27,31 @@ def bordered(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.n
     return _walls(rng, labels, width) + inside + rng.uniform(0.2, 0.9) * dots * (labels > 0)
 
 
+def coated(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
+    """A surface marker, of which each cell has its own amount, in patches, among stray stain."""
+    side = len(labels)
+    rim = np.exp(-np.square(cell_depth(labels) / rng.uniform(0.25, 0.6)))
+    own = rng.uniform(0.2, 0.7) * rng.normal(size=labels.max() + 1)[labels]
+    patches = rng.uniform(0.2, 0.6) * clouds(rng, side, width * rng.uniform(0.06, 0.25))
+    light = (rim + rng.uniform(0.03, 0.4)) * np.exp(own + patches) * (labels > 0)
+    stray = np.exp(0.7 * clouds(rng, side, width * log_uniform(rng, 0.04, 0.4)))
+    return _to_unit_contrast(light + sometimes(rng, 0.7, 0, 0.07) * stray, labels)
+
+
+def thinning(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
+    """A stain of the cytoplasm, which fades towards the edge, with organelles."""
+    side, depth = len(labels), cell_depth(labels)
+    organelles = np.exp(rng.uniform(0, 0.35) * clouds(rng, side, max(width / 40, 0.7)))
+    thickness = rng.uniform(0.1, 0.5) + depth ** rng.uniform(0.5, 1.5)
+    return _to_unit_contrast(_contents(rng, labels, width, 0.75) * thickness * organelles, labels)
+
+
 def haloed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """Phase contrast or a defocused bright field: a body within a halo of the other sign."""
     body = cell_depth(labels) ** rng.uniform(0.15, 0.6) * _contents(rng, labels, width) ** 0.5
     surroundings = ndimage.gaussian_filter(body, max(width * rng.uniform(0.06, 0.35), 1.5))
-    return _to_unit_contrast(body - rng.uniform(0.7, 1.15) * surroundings, labels)
+    light = _to_unit_contrast(body - rng.uniform(0.7, 1.15) * surroundings, labels)
+    return light + _granules(rng, labels, width)
 
 
 def embossed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
@@ -40,11 +60,11 @@ def embossed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.n
     down, across = np.gradient(ndimage.gaussian_filter(body, 0.8))
     angle = rng.uniform(0, 2 * np.pi)
     relief = _to_unit_contrast(np.cos(angle) * across + np.sin(angle) * down, labels)
-    return relief - rng.uniform(0, 0.4) * _walls(rng, labels, width)
+    return relief - rng.uniform(0, 0.4) * _walls(rng, labels, width) + _granules(rng, labels, width)
 
 
 def photograph(rng: np.random.Generator, light: np.ndarray, width: float) -> np.ndarray:
-    """Add dust, blur, haze, uneven lighting and noise."""
+    """Add dust, blur, haze, uneven lighting, noise and saturation."""
     side = len(light)
     dust = specks(rng, side, int(sometimes(rng, 0.4, 1, 25)), rng.uniform(0.6, 1.2))
     image = ndimage.gaussian_filter(light + dust, rng.uniform(0.5, max(width / 16, 0.9)))
@@ -54,17 +74,29 @@ def photograph(rng: np.random.Generator, light: np.ndarray, width: float) -> np.
     shot_noise = np.sqrt(1 + sometimes(rng, 0.6, 0, 4) * np.abs(image) / contrast)
     noise = log_uniform(rng, 0.01, 0.16) * shot_noise * clouds(rng, side, sometimes(rng, 0.4, 0, 1))
     lighting = sometimes(rng, 0.6, 0, 0.35) * clouds(rng, side, side / 4)
-    return (image / contrast + noise + lighting).astype(np.float32)
+    image = image / contrast + noise + lighting
+    return np.minimum(image, image.max() * (1 - sometimes(rng, 0.2, 0, 0.55))).astype(np.float32)
 
 
-def _contents(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
+def _granules(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
+    """What transmitted light shows inside cells: dark and bright grains, and at times vacuoles."""
+    grain = max(width * log_uniform(rng, 0.015, 0.07), 0.7)
+    noise = clouds(rng, len(labels), grain)
+    grains = np.sign(noise) * np.abs(noise) ** rng.uniform(1, 2)
+    grains -= ndimage.gaussian_filter(grains, 2 * grain)
+    return sometimes(rng, 0.7, 0.05, 0.35) * grains * np.sqrt(cell_depth(labels))
+
+
+def _contents(
+    rng: np.random.Generator, labels: np.ndarray, width: float, nucleus_chance: float = 0.3
+) -> np.ndarray:
     """Each cell's own brightness, with texture and at times a nucleus. 0 outside cells."""
     side, count = len(labels), labels.max() + 1
     own = rng.uniform(0.03, 0.35) * rng.normal(size=count)[labels]
     grain = max(width * log_uniform(rng, 0.02, 0.15), 0.6)
     texture = rng.uniform(0.02, 0.25) * clouds(rng, side, grain)
     core = cell_depth(labels) + 0.08 * clouds(rng, side, width / 3) > rng.uniform(0.4, 0.7)
-    nucleus = sometimes(rng, 0.3, -1, 0.6) * ndimage.gaussian_filter(1.0 * core, 1)
+    nucleus = sometimes(rng, nucleus_chance, -1, 0.6) * ndimage.gaussian_filter(1.0 * core, 1)
     return np.exp(own + texture + nucleus) * (labels > 0)
 
 

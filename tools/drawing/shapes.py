@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.measure import label
 
@@ -23,7 +24,7 @@ def draw_sheet(rng: np.random.Generator, side: int, diameter: float) -> np.ndarr
     centres = lattice * diameter * np.sqrt(1 - dropped)
 
     places = _positions(side) - side * (0.5 + 0.5j)
-    for grain, shift in ((2.5, rng.uniform(0, 0.7)), (0.17, sometimes(rng, 0.5, 0, 0.08))):
+    for grain, shift in ((2.5, rng.uniform(0, 0.7)), (0.17, sometimes(rng, 0.5, 0, 0.13))):
         across, down = (clouds(rng, side, grain * diameter) for _ in range(2))
         places += shift * diameter * (across + 1j * down)
     places *= np.exp(1j * rng.uniform(0, np.pi))
@@ -70,8 +71,23 @@ class _Body:
 
 def draw_round_cells(rng: np.random.Generator, side: int, diameter: float) -> np.ndarray:
     """From a few cells to a packed field, round or lobed."""
-    variety, oval = rng.uniform(0.05, 0.3), sometimes(rng, 0.7, 0.1, 1)
-    lobed = log_uniform(rng, 0.005, 0.07)
+    oval, lobed = sometimes(rng, 0.7, 0.1, 1), log_uniform(rng, 0.005, 0.07)
+    return _whole_pieces(_scatter(rng, side, diameter, oval, lobed))
+
+
+def draw_spread_cells(rng: np.random.Generator, side: int, diameter: float) -> np.ndarray:
+    """Cells that cling to a dish: spindles and stars with ruffled edges."""
+    labels = _scatter(rng, side, diameter, rng.uniform(0.3, 3), rng.uniform(0.05, 0.16))
+    grain = diameter * rng.uniform(0.12, 0.4)
+    shifts = rng.uniform(0.1, 0.45) * grain * np.stack([clouds(rng, side, grain) for _ in range(2)])
+    places = np.indices(labels.shape) + shifts
+    return _whole_pieces(ndimage.map_coordinates(labels, places, order=0, mode="nearest"))
+
+
+def _scatter(
+    rng: np.random.Generator, side: int, diameter: float, oval: float, lobed: float
+) -> np.ndarray:
+    variety = rng.uniform(0.05, 0.3)
     count = int(log_uniform(rng, 0.02, 1.3) * (side / diameter) ** 2) + 1
     colony, clumping = _Colony(side, overlap=rng.uniform(0.05, 0.35)), rng.uniform(0.3, 0.98)
     for _ in range(TRIES_PER_CELL * count):
@@ -85,7 +101,7 @@ def draw_round_cells(rng: np.random.Generator, side: int, diameter: float) -> np
         colony.offer(_Body(centre, _turn(rng), radius, stretch, 0, 0, lobes))
         if len(colony.bodies) == count:
             break
-    return _whole_pieces(colony.labels)
+    return colony.labels
 
 
 def draw_rods(rng: np.random.Generator, side: int, diameter: float) -> np.ndarray:
@@ -122,7 +138,7 @@ class _Colony:
         self._places, self._reach, self._overlap = _positions(side), np.ones((side, side)), overlap
 
     def offer(self, body: _Body) -> None:
-        margin = body.length + 0.5 * body.radius
+        margin = body.length * np.exp(np.abs(body.lobes).sum()) + 0.5 * body.radius
         window = tuple(
             slice(max(int(middle - margin), 0), max(int(middle + margin) + 2, 0))
             for middle in (body.centre.imag, body.centre.real)

@@ -15,7 +15,7 @@ def main(tool: str, trained: Path, exchange: Path) -> None:
     thresholds = read_answer(trained)[1]["thresholds"]
     segment = import_module(f"tools.peers.run_{tool}").load(trained, thresholds)
     image = np.load(exchange / "image.npy")
-    timing = time_warm(lambda: segment(normalise(tool, image)))
+    timing = time_warm(lambda raw: segment(normalise(tool, raw)), image)
     (exchange / "timing.json").write_text(json.dumps(timing))
 
 
