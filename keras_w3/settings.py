@@ -12,6 +12,7 @@ PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 RECIPES = ("default", "paper")
 LOSSES = ("w3", "bwm", "unet", "lovasz")
 SCRATCH = "scratch"
+SHIPPED = "the shipped model"
 DEFAULT_MINUTES = 10.0
 RESULTS_FOLDER = "w3_results"
 INSPECTION_FOLDER = "w3_inspect"
@@ -29,6 +30,8 @@ MAX_TRAINING_PIXELS = 40_000_000
 # The longest side that goes through the network whole. Common cameras' frames fit.
 TILE = 2304
 MIN_TILE = 32
+# Of what goes through a network: the step of the coarsest level in any of them.
+SIZE_MULTIPLE = 32
 # What lies further away moves none of the shipped network's probabilities by 0.001.
 TILE_MARGIN = 160
 # Calibrations that are this close come from the same optics.

@@ -24,7 +24,14 @@ from keras_w3.network.trainer import compile_trainer
 from keras_w3.network.unet import build_unet
 from keras_w3.training import fitting
 from keras_w3.training.checkpoint import Checkpoint
-from keras_w3.training.start import first_checkpoint, load_network, resumed_checkpoint
+from keras_w3.training.device import choose_device
+from keras_w3.training.run import TrainingRun
+from keras_w3.training.start import (
+    default_start,
+    first_checkpoint,
+    load_network,
+    resumed_checkpoint,
+)
 from tools.draw_cells import draw_field, write_fields
 from tools.weaken import keep_share
 
@@ -43,7 +50,7 @@ def fitted(large_cells, tmp_path_factory):
     write_fields(folder, [large_cells])
     metadata = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
     tifffile.imwrite(folder / "images" / "nuclei_1.tif", large_cells[0], **metadata)
-    return keras_w3.fit(folder, folder / "model", steps=150, **SMALL)
+    return keras_w3.fit(folder, folder / "model", start="scratch", steps=150, **SMALL)
 
 
 @pytest.fixture
@@ -110,7 +117,9 @@ def test_cells_without_an_outline_are_found_unless_the_labels_are_called_complet
     write_fields(tmp_path, [(image, keep_share(rng, labels, 0.25)) for image, labels in fields[1:]])
     image, truth = fields[0]
     default, complete = (
-        keras_w3.load(keras_w3.fit(tmp_path, tmp_path / name, steps=200, **SMALL, **options))
+        keras_w3.load(
+            keras_w3.fit(tmp_path, tmp_path / name, start="scratch", steps=200, **SMALL, **options)
+        )
         for name, options in {"default": {}, "complete": {"complete": True}}.items()
     )
     assert keras_w3.evaluate(default.segment(image), truth)["pq"] > 0.6
@@ -142,9 +151,42 @@ def test_fine_tuning_starts_from_the_model_and_adds_a_version(
     options = ["--steps", 1, "--learning-rate", 1e-12, "--val", training_folder]
     result = run("fit", training_folder, "-o", "model", "--from", "model", *options)
     assert result.exit_code == 0
-    assert "Training from the shipped model on the " in result.stderr and "3 to validate on" in result.stderr
+    assert "Training from model on the " in result.stderr and "3 to validate on" in result.stderr
     before, after = (load_network(f"model/{n}").trainable_weights for n in (1, 2))
     assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
+
+
+def test_a_fit_that_only_harms_the_shipped_model_keeps_its_weights(
+    training_folder, tmp_path, exported
+):
+    keras_w3.fit(training_folder, tmp_path, steps=5, learning_rate=0.5, **SMALL)
+    (checkpoint,) = exported
+    assert (checkpoint.state.step, checkpoint.state.best_step) == (5, 0)
+    assert equal_arrays(checkpoint.best_weights, load_network(None).get_weights())
+
+
+@pytest.mark.parametrize(
+    ("options", "channels"),
+    [({}, 2), ({"recipe": "paper"}, 1), ({"loss": "bwm"}, 1), ({"depth": False}, 1)],
+)
+def test_other_inputs_outputs_or_losses_start_from_scratch(options, channels):
+    assert default_start(Settings.from_options(**options), channels) == "scratch"
+
+
+def test_the_shipped_model_can_be_exported_again(shipped, field, tmp_path):
+    again = keras_w3.load(keras_w3.export([shipped.path], tmp_path))
+    assert np.array_equal(again.segment(field[0]), shipped.segment(field[0]))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_run_moves_between_float16_and_float32(step, tmp_path):
+    checkpoint, network = first_checkpoint(Settings(), "scratch")
+    for precision in ["mixed_float16", "float32"][::step]:
+        device = choose_device(precision)
+        optimiser = TrainingRun(network, checkpoint, tmp_path, device, None, None).trainer.optimizer
+        optimiser.iterations.assign_add(3)
+        checkpoint.optimiser = [variable.numpy() for variable in optimiser.variables]
+    assert int(optimiser.iterations) == 6
 
 
 def test_scratch_is_seeded_and_ignores_the_output_folder(fitted):
@@ -166,7 +208,7 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
         keras_w3.fit(training_folder, tmp_path / "cut", steps=10, on_progress=press_ctrl_c, **SMALL)
     for options, cause in [
         ({}, "Add --resume"),
-        ({"resume": True, "start": "other"}, "began from scratch"),
+        ({"resume": True, "start": "other"}, "began from the shipped model"),
         ({"resume": True, "seed": 5}, "began with seed 0"),
         ({"resume": True, "complete": True}, "began with complete False"),
         ({"resume": True, "val": training_folder}, "other annotations"),
@@ -213,7 +255,7 @@ def test_a_nan_loss_stops_and_keeps_good_weights(training_folder, tmp_path, monk
 
     monkeypatch.setattr(fitting, "make_dataset", turning_nan)
     with pytest.raises(DivergedError, match=r"step 5.*last_good"):
-        keras_w3.fit(training_folder, tmp_path, steps=15, **SMALL)
+        keras_w3.fit(training_folder, tmp_path, start="scratch", steps=15, **SMALL)
     checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
     assert checkpoint.state.step == 3 and not (tmp_path / "1").exists()
     assert equal_arrays(load_network(tmp_path / "last_good").get_weights(), checkpoint.weights)

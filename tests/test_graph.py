@@ -41,6 +41,13 @@ def test_components_equal_scipy_on_winding_shapes(mask):
     assert (label_components(mask).numpy() == expected).all()
 
 
+@given(arrays(bool, shapes), st.integers(1, 6))
+def test_components_under_the_least_area_are_left_out(mask, min_area):
+    components = ndimage.label(mask)[0]
+    large = mask & (np.bincount(components.ravel())[components] >= min_area)
+    assert (label_components(mask, float(min_area)).numpy() == ndimage.label(large)[0]).all()
+
+
 def test_more_components_than_16_bits_hold():
     mask = np.indices((400, 400)).sum(axis=0) % 2 == 0
     assert label_components(mask).numpy().max() == 80_000

@@ -20,17 +20,20 @@ def seconds_per_step(data: Path) -> tuple[float, float]:
 
     from keras_w3.network.conversion import with_precision
     from keras_w3.network.trainer import compile_trainer
-    from keras_w3.network.unet import build_unet
     from keras_w3.training.data import prepare_data
     from keras_w3.training.dataset import CROPS_PER_GROUP, make_dataset
     from keras_w3.training.device import choose_device
     from keras_w3.training.samples import load_samples
+    from keras_w3.training.start import load_network
 
     settings = Settings()
     samples = prepare_data(load_samples(data), None, settings.seed).training
-    batches = iter(make_dataset([s.image for s in samples], [s.labels for s in samples], settings))
+    images, labels, unchecked = zip(
+        *((s.image, s.labels, s.unchecked) for s in samples), strict=True
+    )
+    batches = iter(make_dataset(images, labels, settings, unchecked=unchecked))
     repeats = iter(tf.data.Dataset.from_tensors(next(batches)).repeat())
-    network = with_precision(build_unet(), choose_device(settings.precision).precision)
+    network = with_precision(load_network(None), choose_device(settings.precision).precision)
     step = tf.function(compile_trainer(network, settings).train_step)
     # The pipeline works in groups, so a whole number of them is timed.
     steps = CROPS_PER_GROUP // settings.batch_size

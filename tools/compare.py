@@ -50,7 +50,8 @@ def train_and_score(
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
     if tool == "keras-w3":
-        return run_keras_w3(train, test, minutes, seed, work, *flags)
+        # The shipped model has seen most sets' training labels.
+        return run_keras_w3(train, test, minutes, seed, work, "--from", "scratch", *flags)
     return run_peer(tool, peer_python(tool, results), train, test, minutes, seed, work)
 
 
@@ -58,7 +59,7 @@ def run_keras_w3(
     train: Path, test: Path, minutes: float, seed: int, work: Path, *flags: str
 ) -> dict[str, Any]:
     command, model, labels = [sys.executable, "-m", "keras_w3"], work / "model", work / "labels"
-    options = ["--minutes", str(minutes), "--seed", str(seed), "--from", "scratch", *flags]
+    options = ["--minutes", str(minutes), "--seed", str(seed), *flags]
     started = time.monotonic()
     subprocess.run([*command, "fit", str(train), "-o", str(model), *options], check=True)
     fit_seconds = time.monotonic() - started

@@ -75,16 +75,15 @@ def export(
         cell_diameter=cell_diameter,
         pixel_size=None,
         scale=1.0,
+        channel_names=[""],
         validation={
             rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
             for rule, best in thresholds.items()
         },
         training={"from": SCRATCH} | {key: sum(each[key] for each in rounds) for key in rounds[0]},
     )
-    # Without the pictures of a fit, which would put training images into the package.
-    version = write_version(work / "model", frozen, record, None, None)
-    network.save(version / NETWORK_FILE)
-    return version
+    # With no validator, whose picture would put training images into the package.
+    return write_version(work / "model", frozen, record, network, None)
 
 
 @click.command()

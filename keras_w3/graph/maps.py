@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_w3.graph.frozen import Network
-from keras_w3.network.unet import SIZE_MULTIPLE
+from keras_w3.settings import SIZE_MULTIPLE
 
 
 def to_grey(image: tf.Tensor) -> tf.Tensor:
@@ -68,11 +68,11 @@ def predict_maps(
         ),
     )
     # Plane by plane, because tf.nn.softmax is slow over so short an axis.
-    background, cell, touching, depth = tf.unstack(logits, 4, axis=-1)
+    background, cell, touching, depth = tf.unstack(tf.transpose(logits, [2, 0, 1]), 4)
     highest = tf.maximum(tf.maximum(background, cell), touching)
     odds = [tf.exp(logit - highest) for logit in (background, cell, touching)]
     total = tf.add_n(odds)
-    return tf.stack([*(each / total for each in odds), tf.sigmoid(depth)], axis=-1)
+    return tf.transpose(tf.stack([*(each / total for each in odds), tf.sigmoid(depth)]), [1, 2, 0])
 
 
 def _resample(image: tf.Tensor, size: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tensor:

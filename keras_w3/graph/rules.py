@@ -54,11 +54,11 @@ def watershed_rule(
 
     A cell is kept if its mean foreground probability reaches `confidence`.
     """
-    in_foreground = 1 - maps[..., 0]
+    background, cell, _, depth = tf.unstack(tf.transpose(maps, [2, 0, 1]), 4)
+    in_foreground = 1 - background
     mask = in_foreground >= foreground
-    coreness = maps[..., 3] * tf.sqrt(maps[..., 1] * in_foreground)
-    seeds = label_components(mask & (coreness >= seed))
-    seeds = drop_small(seeds, SEED_AREA_PER_MIN_AREA * min_area)
+    coreness = depth * tf.sqrt(cell * in_foreground)
+    seeds = label_components(mask & (coreness >= seed), SEED_AREA_PER_MIN_AREA * min_area)
     return drop_small(flood(-coreness, seeds, mask), min_area, in_foreground - confidence)
 
 

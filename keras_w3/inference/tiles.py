@@ -9,9 +9,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from keras_w3.io.bands import row_bands
+from keras_w3.settings import SIZE_MULTIPLE
 
 # Tiles begin on this grid, which is that of the network's pooling and of the statistics' blocks.
-GRID = 32
+GRID = SIZE_MULTIPLE
 # This close to a seam, both tiles have the whole image's maps.
 SEAM_WIDTH = 8
 

@@ -83,13 +83,11 @@ def damaged(path: Path) -> UsageError:
     return UsageError(f"{path}: is incomplete or damaged. Copy the whole model folder again.")
 
 
-def shipped_model() -> Path:
-    return Path(str(resources.files("keras_w3.saved_models") / "default"))
-
-
 def find_version(model: str | Path | None) -> Path:
     """Return the newest version of `model`, or `model` if it is one. None is the shipped model."""
-    folder = shipped_model() if model is None else Path(model)
+    if model is None:
+        model = str(resources.files("keras_w3.saved_models") / "default")
+    folder = Path(model)
     if (folder / SAVED_MODEL_FILE).is_file():
         return folder
     versions = _versions(folder)

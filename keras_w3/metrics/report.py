@@ -5,6 +5,7 @@ import io
 import json
 from typing import Any
 
+from keras_w3.io.tables import align, as_spreadsheet_text
 from keras_w3.metrics.mistakes import KINDS
 
 TABLE_COLUMNS = (
@@ -34,14 +35,6 @@ def as_table(result: dict[str, Any]) -> str:
     return "\n".join([*align(rows), f"Mistakes: {mistakes}"])
 
 
-def align(rows: list[list[str]], text_columns: int = 1) -> list[str]:
-    """Pad cells into columns: the first `text_columns` flush left, and the numbers flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<" * text_columns + ">" * (len(widths) - text_columns)
-    formats = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
-    return ["  ".join(map(format, row, formats)) for row in rows]
-
-
 def as_csv(result: dict[str, Any]) -> str:
     columns = [key for key in result if key != "images"]
     text = io.StringIO()
@@ -50,11 +43,6 @@ def as_csv(result: dict[str, Any]) -> str:
     for name, scores in _rows(result):
         writer.writerow([as_spreadsheet_text(name), *(round(scores[c], 6) for c in columns)])
     return text.getvalue().rstrip("\n")
-
-
-def as_spreadsheet_text(name: str) -> str:
-    """A spreadsheet would run a name such as "=A1" as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
 def as_json(result: dict[str, Any]) -> str:

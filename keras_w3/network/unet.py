@@ -11,14 +11,12 @@ from keras import layers
 
 FILTERS = (32, 64, 96, 128)
 CLASSIC_FILTERS = (64, 128, 256, 512, 1024)
-# Suits every network, the shipped one with its fifth level included.
-SIZE_MULTIPLE = 32
 
 
 def build_unet(
     channels: int = 1, outputs: int = 4, widths: tuple[int, ...] = FILTERS
 ) -> keras.Model:
-    """The default: small, and at half resolution, where convolutions cost a quarter."""
+    """Small, and at half resolution, where convolutions cost a quarter."""
     image = keras.Input((None, None, channels), name="image")
     features = _convolve(_convolve(image, widths[0], kernel=4, stride=2), widths[0])
     skips = []

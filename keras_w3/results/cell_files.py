@@ -15,8 +15,8 @@ from keras_w3.io.imagej import add_roi
 from keras_w3.io.outlines import Outline, Role
 from keras_w3.io.qupath import as_feature
 from keras_w3.io.stack import Stack
+from keras_w3.io.tables import as_spreadsheet_text
 from keras_w3.io.tracing import trace
-from keras_w3.metrics.report import as_spreadsheet_text
 from keras_w3.results.measures import Columns
 
 SIGNIFICANT_DIGITS = 7

@@ -7,9 +7,10 @@ import numpy as np
 from keras_w3.io.bands import row_bands
 from keras_w3.io.calibration import Calibration
 from keras_w3.io.tracing import rim
+from keras_w3.settings import Settings
 
 # Cells are neighbours if they come this near, as for the touching class.
-NEIGHBOUR_REACH = 2
+NEIGHBOUR_REACH = Settings.k
 
 Columns = dict[str, np.ndarray]
 

@@ -13,7 +13,7 @@ from keras_w3.io.atomic import replacing, require_folder_or_nothing
 from keras_w3.io.imagej import write_roi_set
 from keras_w3.io.listing import distinct_names
 from keras_w3.io.qupath import write_geojson
-from keras_w3.metrics.report import as_spreadsheet_text
+from keras_w3.io.tables import as_spreadsheet_text
 from keras_w3.suggestion.ranking import Suggestion
 
 TABLE_FILE = "w3_suggestions.csv"

@@ -83,6 +83,7 @@ def write_version(
         record.write(draft)
         if trainable is not None:
             trainable.save(draft / NETWORK_FILE)
+        if "history" in record.training:
             plot_history(draft / "training.png", record.training["history"])
         if validator is not None:
             labels = validator.labels(DEFAULT_METHOD, record.thresholds[DEFAULT_METHOD])

@@ -9,7 +9,7 @@ from typing import Any
 
 from keras_w3.errors import DivergedError, UsageError
 from keras_w3.io.channels import Reading
-from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version, shipped_model
+from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
 from keras_w3.network.unet import size_multiple
 from keras_w3.settings import SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE
@@ -69,8 +69,7 @@ def fit(
         )
     state.data_fingerprint, state.channel_names = prepared.fingerprint, prepared.channel_names
     device = choose_device(settings.precision, repeatable=bool(settings.steps))
-    origin = "the shipped model" if Path(state.start) == shipped_model() else state.start
-    logger.info("%s\nTraining from %s on %s.", _describe(prepared), origin, device)
+    logger.info("%s\nTraining from %s on %s.", _describe(prepared), state.start, device)
 
     images = [sample.image for sample in prepared.training]
     labels = [sample.labels for sample in prepared.training]

@@ -22,6 +22,7 @@ from keras_w3.settings import (
     DEFAULT_METHOD,
     DEFAULT_MINUTES,
     FIRST_ESTIMATE_STEP,
+    SCRATCH,
     Settings,
     Validation,
 )
@@ -58,8 +59,10 @@ class TrainingRun(keras.callbacks.Callback):
         with device.strategy.scope():
             self.network = with_precision(network, device.precision)
             self.trainer = compile_trainer(self.network, self.settings)
-        if checkpoint.optimiser:
-            self.trainer.optimizer.set_weights(checkpoint.optimiser)
+        # From the end, as float16 puts its loss scale first and a run may move to another device.
+        variables, values = self.trainer.optimizer.variables[::-1], checkpoint.optimiser[::-1]
+        for variable, value in zip(variables, values, strict=False):
+            variable.assign(value)
         set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
 
     @property
@@ -74,6 +77,9 @@ class TrainingRun(keras.callbacks.Callback):
 
     def train(self, dataset: tf.data.Dataset) -> None:
         """Raises KeyboardInterrupt, with the checkpoint written, after Ctrl-C or SIGTERM."""
+        if self.state.start != SCRATCH and self.state.step == 0:
+            # A few sloppy outlines can make a good model worse, so it competes as it is.
+            self._keep_if_best(self._validator())
         self._save()
         self._clock = time.monotonic()
         if self.progress < 1:
@@ -105,7 +111,7 @@ class TrainingRun(keras.callbacks.Callback):
         self.diverged = not math.isfinite(loss) or (must_save and not self._weights_are_finite())
         if must_save and not self.diverged:
             if must_validate or must_estimate:
-                validator = Validator(freeze(self.network), self.data.validation, self.data.scale)
+                validator = self._validator()
             if must_estimate:
                 self._estimate_coverage(validator)
             if must_validate:
@@ -116,15 +122,18 @@ class TrainingRun(keras.callbacks.Callback):
         must_stop = self.diverged or self.progress == 1 or (self.interrupted and must_save)
         self.trainer.stop_training = must_stop
 
+    def _validator(self) -> Validator:
+        return Validator(freeze(self.network), self.data.validation, self.data.scale)
+
     def _estimate_coverage(self, validator: Validator) -> None:
         coverage = validator.coverage_of(self.data.training, self.data.survey)
         self.state.annotated_share, self.state.outlined_chance = coverage.share, coverage.chance
         set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
 
-    def _validate(self, validator: Validator, loss: float) -> None:
+    def _keep_if_best(self, validator: Validator) -> float:
+        """Return the validation PQ of the present weights."""
         _, tally = validator.tally(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD))
         state, pq = self.state, tally.pq(validator.chance)
-        state.history.append({"step": state.step, "seconds": state.seconds, "loss": loss, "pq": pq})
         if state.best_tally:
             # A worse network takes more cells for missing, and would be excused more false ones.
             state.best_pq = Tally(*state.best_tally).pq(validator.chance)
@@ -133,6 +142,11 @@ class TrainingRun(keras.callbacks.Callback):
         # Later weights are nearly always better, so only a clear loss speaks against them.
         if pq >= state.best_pq - (0 if self.settings.complete else tally.noise):
             state.best_step, self.checkpoint.best_weights = state.step, self.network.get_weights()
+        return pq
+
+    def _validate(self, validator: Validator, loss: float) -> None:
+        state, pq = self.state, self._keep_if_best(validator)
+        state.history.append({"step": state.step, "seconds": state.seconds, "loss": loss, "pq": pq})
         self.trainer.reset_metrics()
         logger.info(
             "%3d%%  step %d  loss %.3f  validation PQ %.3f  %d:%02d left",
@@ -149,7 +163,7 @@ class TrainingRun(keras.callbacks.Callback):
     def _save(self) -> None:
         self.checkpoint.weights = self.network.get_weights()
         self.checkpoint.optimiser = [each.numpy() for each in self.trainer.optimizer.variables]
-        if not self.state.history:
+        if self.state.best_pq < 0:
             self.state.best_step = self.state.step
             self.checkpoint.best_weights = self.checkpoint.weights
         started = time.monotonic()

@@ -83,9 +83,9 @@ def common_pixel_size(samples: Sequence[Sample]) -> float | None:
 
 
 def common_channel_names(samples: Sequence[Sample]) -> list[str]:
-    """Each channel's name if all images agree on it, or else ""."""
+    """Each channel's name if all images agree on it, in any case, or else ""."""
     by_channel = zip(*(sample.channel_names for sample in samples), strict=True)
-    return [names[0] if len(set(names)) == 1 else "" for names in by_channel]
+    return [names[0] if len(set(map(str.casefold, names))) == 1 else "" for names in by_channel]
 
 
 def fingerprint(samples: Sequence[Sample]) -> int:

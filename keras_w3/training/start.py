@@ -15,10 +15,9 @@ from keras_w3.io.model_folder import (
     damaged,
     find_version,
     has_versions,
-    shipped_model,
 )
 from keras_w3.network.unet import build_classic_unet, build_unet
-from keras_w3.settings import SCRATCH, Settings
+from keras_w3.settings import SCRATCH, SHIPPED, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
 
 logger = logging.getLogger(__name__)
@@ -48,9 +47,9 @@ def resumed_checkpoint(
 
 
 def default_start(settings: Settings, channels: int) -> str:
-    """The shipped model, if it has the inputs and outputs that are asked for."""
-    suits = channels == 1 and settings.depth and not settings.follows_paper
-    return str(shipped_model()) if suits else SCRATCH
+    """The shipped model, if it has the inputs, outputs and loss that are asked for."""
+    is_our_method = settings.depth and settings.loss == "w3" and not settings.follows_paper
+    return SHIPPED if channels == 1 and is_our_method else SCRATCH
 
 
 def first_checkpoint(
@@ -58,7 +57,10 @@ def first_checkpoint(
 ) -> tuple[Checkpoint, keras.Model]:
     keras.utils.set_random_seed(settings.seed)
     build = build_classic_unet if settings.follows_paper else build_unet
-    network = build(channels, 3 + settings.depth) if start == SCRATCH else load_network(start)
+    if start == SCRATCH:
+        network = build(channels, 3 + settings.depth)
+    else:
+        network = load_network(None if start == SHIPPED else start)
     state = RunState(asdict(settings), start, data_fingerprint=None)
     weights = network.get_weights()
     return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network
@@ -84,7 +86,7 @@ def _resumed(
     return checkpoint, network
 
 
-def load_network(model: str | Path) -> keras.Model:
+def load_network(model: str | Path | None) -> keras.Model:
     version = find_version(model)
     if "members" in ModelRecord.read(version).training:
         raise UsageError(f"{version}: is an ensemble. Give one of the models that it was made of.")
