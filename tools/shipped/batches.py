@@ -1,5 +1,6 @@
 """Mixed batches from all processors. tf.data's one interpreter would starve a large GPU."""
 
+import math
 import mmap
 import multiprocessing
 import os
@@ -48,7 +49,7 @@ def mixed_batches(real: Mapping[str, Fields], settings: Settings) -> Iterator[Ba
     # Each worker fills one of its two shelves while the other is read.
     shape = (workers, 2, CROPS_PER_PATCH, settings.batch_size, *[settings.crop_size] * 2)
     shelves = {
-        name: np.ndarray(shape, dtype, mmap.mmap(-1, int(np.prod(shape)) * dtype().itemsize))
+        name: np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
         for name, dtype in STORED_AS.items()
     }
     pipes = []
