@@ -218,6 +218,7 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
     keras_w3.fit(training_folder, tmp_path / "cut", resume=True)
 
     whole, resumed = exported
+    assert resumed.state.settings["learning_rate"] == 0.002
     for part in ("weights", "best_weights", "optimiser"):
         pairs = zip(getattr(whole, part), getattr(resumed, part), strict=True)
         assert all(np.allclose(a, b, atol=1e-5) for a, b in pairs)
@@ -294,6 +295,7 @@ keras_w3.fit(sys.argv[1], sys.argv[2], steps=3, crop_size=32, precision="mixed_f
 
 
 def test_two_devices_train_together(training_folder, tmp_path):
+    # At the first loss scale, the shipped model's gradients overflow on just one of the devices.
     command = [sys.executable, "-c", TWO_DEVICES, training_folder, tmp_path]
     subprocess.run(command, check=True, env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"})
     training = keras_w3.load(tmp_path).record.training

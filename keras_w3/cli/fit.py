@@ -5,9 +5,11 @@ from typing import Any
 import click
 
 from keras_w3.cli.options import reading_options
+from keras_w3.cli.terminal import INTERRUPTED
 from keras_w3.settings import (
     DEFAULT_METHOD,
     DEFAULT_MINUTES,
+    FINE_TUNING_RATE,
     LOSSES,
     PRECISIONS,
     RECIPES,
@@ -15,8 +17,6 @@ from keras_w3.settings import (
     Settings,
 )
 from keras_w3.startup import start_tensorflow
-
-INTERRUPTED = 130
 
 
 # Options default to None, so that a resumed fit can tell which were given.
@@ -52,7 +52,11 @@ INTERRUPTED = 130
     "--recipe", type=click.Choice(RECIPES), help="paper: its network and optimiser, slow."
 )
 @click.option("--loss", type=click.Choice(LOSSES), help=f"[default: {Settings.loss}]")
-@click.option("--learning-rate", type=float, help=f"[default: {Settings.learning_rate}]")
+@click.option(
+    "--learning-rate",
+    type=float,
+    help=f"[default: {FINE_TUNING_RATE}, or {Settings.learning_rate} from scratch]",
+)
 @click.option("--batch-size", type=int, help=f"Crops per step.  [default: {Settings.batch_size}]")
 @click.option("--precision", type=click.Choice(PRECISIONS), help=f"[default: {Settings.precision}]")
 @click.option("--beta", type=float, help="Weight map: reach into the background, in pixels.")

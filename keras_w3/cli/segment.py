@@ -10,6 +10,7 @@ import click
 
 from keras_w3.cli.evaluate import choose_format, score_formats
 from keras_w3.cli.options import diameter_option, model_option, reading_options
+from keras_w3.cli.terminal import INTERRUPTED
 from keras_w3.errors import UsageError
 from keras_w3.settings import (
     DEFAULT_EXTRA_OUTPUTS,
@@ -92,7 +93,13 @@ def segment(
     if (as_json or as_csv) and not truth:
         raise UsageError("--json and --csv print scores. Give --truth too.")
     job = Job.using(find_version(model), output, Segmenting(**options), channel, axes, extras)
-    run = run_folder(job, inputs, partial(_work, job, scheduler), part, overwrite, truth)
+    try:
+        run = run_folder(job, inputs, partial(_work, job, scheduler), part, overwrite, truth)
+    except KeyboardInterrupt:
+        click.echo(
+            "\nInterrupted. Finished images are kept. Repeat the command to go on.", err=True
+        )
+        sys.exit(INTERRUPTED)
     summary = f"{run.cells} cells in {run.done} of {run.given} images. See {output / PAGE_FILE}"
     click.echo(summary, err=bool(truth))
     if run.scores:

@@ -11,11 +11,13 @@ from keras_w3.settings import Settings
 WARM_UP_SHARE = 0.03
 
 
-def compile_trainer(network: keras.Model, settings: Settings) -> keras.Model:
+def compile_trainer(
+    network: keras.Model, settings: Settings, loss_scale: type = keras.optimizers.LossScaleOptimizer
+) -> keras.Model:
     trainer = attach_losses(network, settings)
     optimiser = keras.optimizers.Adam() if settings.follows_paper else ConvolutionMuon(beta_2=0.99)
     if network.layers[-1].compute_dtype == "float16":
-        optimiser = keras.optimizers.LossScaleOptimizer(optimiser)
+        optimiser = loss_scale(optimiser)
     trainer.compile(optimiser, auto_scale_loss=False)
     optimiser.build(trainer.trainable_variables)
     return trainer

@@ -3,6 +3,7 @@
 import timeit
 from dataclasses import dataclass
 
+import keras
 import tensorflow as tf
 
 # A smaller gain is not worth the coarser numbers.
@@ -17,6 +18,14 @@ class Device:
 
     def __str__(self) -> str:
         return f"{self.name} in {self.precision}"
+
+
+class SharedLossScale(keras.optimizers.LossScaleOptimizer):
+    """Skips a step that overflows on any device. Keras asks only the first, and NaN gets in."""
+
+    def check_finite(self, grads: list[tf.Tensor]) -> tf.Tensor:
+        overflows = tf.cast(~super().check_finite(grads), tf.float32)
+        return tf.distribute.get_replica_context().all_reduce("SUM", overflows) == 0
 
 
 def choose_device(precision: str, repeatable: bool = False) -> Device:

@@ -11,7 +11,7 @@ from keras_w3.errors import DivergedError, UsageError
 from keras_w3.io.channels import Reading
 from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
 from keras_w3.network.unet import size_multiple
-from keras_w3.settings import SCRATCH, Settings
+from keras_w3.settings import FINE_TUNING_RATE, SCRATCH, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE
 from keras_w3.training.data import TrainingData, prepare_data
 from keras_w3.training.dataset import make_dataset
@@ -60,6 +60,8 @@ def fit(
     prepared = _prepare(Path(data), val, settings, Reading(settings.channel, settings.axes, inputs))
     channels = len(prepared.channel_names)
     start = start or default_start(settings, channels)
+    if not (resumed or start == SCRATCH or settings.follows_paper or "learning_rate" in options):
+        settings = replace(settings, learning_rate=FINE_TUNING_RATE)
     checkpoint, network = resumed or first_checkpoint(settings, start, channels)
     state, path = checkpoint.state, output / CHECKPOINT_FILE
     if state.data_fingerprint not in (None, prepared.fingerprint):

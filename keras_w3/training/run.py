@@ -28,7 +28,7 @@ from keras_w3.settings import (
 )
 from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.data import TrainingData
-from keras_w3.training.device import Device
+from keras_w3.training.device import Device, SharedLossScale
 from keras_w3.training.tuning import initial_thresholds
 from keras_w3.training.validator import Validator
 
@@ -58,7 +58,7 @@ class TrainingRun(keras.callbacks.Callback):
         self.diverged = self.interrupted = False
         with device.strategy.scope():
             self.network = with_precision(network, device.precision)
-            self.trainer = compile_trainer(self.network, self.settings)
+            self.trainer = compile_trainer(self.network, self.settings, SharedLossScale)
         # From the end, as float16 puts its loss scale first and a run may move to another device.
         variables, values = self.trainer.optimizer.variables[::-1], checkpoint.optimiser[::-1]
         for variable, value in zip(variables, values, strict=False):
@@ -79,7 +79,8 @@ class TrainingRun(keras.callbacks.Callback):
         """Raises KeyboardInterrupt, with the checkpoint written, after Ctrl-C or SIGTERM."""
         if self.state.start != SCRATCH and self.state.step == 0:
             # A few sloppy outlines can make a good model worse, so it competes as it is.
-            self._keep_if_best(self._validator())
+            pq = self._keep_if_best(self._validator())
+            logger.info("Before training, validation PQ is %.3f.", pq)
         self._save()
         self._clock = time.monotonic()
         if self.progress < 1:
