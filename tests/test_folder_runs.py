@@ -15,6 +15,7 @@ import pytest
 import tifffile
 from distributed import Client
 
+from keras_w3.cli.progress import Progress
 from keras_w3.io.stack import Stack
 from keras_w3.results.writer import ResultWriter
 
@@ -196,6 +197,18 @@ def test_the_next_file_is_read_while_one_is_written(run, images, monkeypatch):
     monkeypatch.setattr(Stack, "read", reading)
     monkeypatch.setattr(ResultWriter, "add", waiting)
     assert run("segment", "in").exit_code == 0
+
+
+def test_ctrl_c_says_how_to_go_on(run, images, monkeypatch):
+    def press_ctrl_c(_):
+        raise KeyboardInterrupt
+
+    images(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(Progress, "add_image", press_ctrl_c)
+        result = run("segment", "in")
+    assert result.exit_code == 130 and "Repeat the command" in result.stderr
+    assert "finished earlier" in run("segment", "in").stderr
 
 
 def test_a_killed_run_carries_on(run, images):

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import keras
 import numpy as np
+import tensorflow as tf
 
 from keras_w3.graph.frozen import freeze
 from keras_w3.graph.normalisation import normalise
@@ -100,6 +101,8 @@ def main(
 
     Rounds that an earlier run left in --results are kept.
     """
+    # It would take the memory that the training process needs.
+    tf.config.set_visible_devices([], "GPU")
     work = results.absolute() / "shipped"
     work.mkdir(parents=True, exist_ok=True)
     held_out, cell_diameter = prepare(data, work)
