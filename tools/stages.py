@@ -2,6 +2,7 @@
 
 import time
 import timeit
+from collections import defaultdict
 from collections.abc import Callable
 from copy import copy
 
@@ -14,6 +15,8 @@ from keras_w3.inference.model import Model
 from keras_w3.training.start import load_network
 
 STAGES = ("Normalising", "Network", "Post-processing")
+MEASURING = ("statistics", "baseline", "tile_blocks", "block_statistics")
+MAPPING = ("maps", "tile_maps")
 RUNS = 5
 MATRIX_SIDE = 2048
 
@@ -27,13 +30,16 @@ def time_stages(model: Model, image: np.ndarray) -> tuple[list[float], float]:
 
 
 def _time_once(model: Model, image: np.ndarray) -> tuple[float, float, float, int]:
-    calls: list[tuple[str, dict[str, tf.Tensor], float]] = []
+    spent: dict[str, float] = defaultdict(float)
+    tiles: list[tuple[tf.Tensor, tf.Tensor]] = []
 
     def timed(name: str) -> Signature:
         def call(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
             started = time.perf_counter()
             outputs = model.signatures[name](**inputs)
-            calls.append((name, inputs, time.perf_counter() - started))
+            spent[name] += time.perf_counter() - started
+            if name in MAPPING:
+                tiles.append((inputs["image"][0], inputs["statistics"][0]))
             return outputs
 
         return call
@@ -41,10 +47,8 @@ def _time_once(model: Model, image: np.ndarray) -> tuple[float, float, float, in
     watched = copy(model)
     watched.signatures = {name: timed(name) for name in model.signatures}
     total = timeit.timeit(lambda: watched.segment(image), number=1)
-    measuring = sum(s for name, _, s in calls if not name.endswith("maps") and "decode" not in name)
-    mapping = sum(seconds for name, _, seconds in calls if name.endswith("maps"))
+    measuring, mapping = (sum(spent[name] for name in names) for names in (MEASURING, MAPPING))
     # The signatures that run the network also apply the statistics, so that is timed on its own.
-    tiles = [(i["image"][0], i["statistics"][0]) for name, i, _ in calls if name.endswith("maps")]
     applying = timeit.timeit(lambda: [apply_statistics(*tile) for tile in tiles], number=1)
     pixels = sum(tile.shape.num_elements() for tile, _ in tiles)
     return measuring + applying, mapping - applying, total - measuring - mapping, pixels

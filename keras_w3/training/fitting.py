@@ -58,11 +58,14 @@ def fit(
     elif start not in (None, SCRATCH):
         inputs = ModelRecord.read(find_version(start)).inputs
     prepared = _prepare(Path(data), val, settings, Reading(settings.channel, settings.axes, inputs))
-    channels = len(prepared.channel_names)
-    start = start or default_start(settings, channels)
-    if not (resumed or start == SCRATCH or settings.follows_paper or "learning_rate" in options):
-        settings = replace(settings, learning_rate=FINE_TUNING_RATE)
-    checkpoint, network = resumed or first_checkpoint(settings, start, channels)
+    if resumed:
+        checkpoint, network = resumed
+    else:
+        channels = len(prepared.channel_names)
+        start = start or default_start(settings, channels)
+        if start != SCRATCH and not settings.follows_paper and "learning_rate" not in options:
+            settings = replace(settings, learning_rate=FINE_TUNING_RATE)
+        checkpoint, network = first_checkpoint(settings, start, channels)
     state, path = checkpoint.state, output / CHECKPOINT_FILE
     if state.data_fingerprint not in (None, prepared.fingerprint):
         raise UsageError(

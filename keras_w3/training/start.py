@@ -9,13 +9,7 @@ from typing import Any
 import keras
 
 from keras_w3.errors import UsageError
-from keras_w3.io.model_folder import (
-    NETWORK_FILE,
-    ModelRecord,
-    damaged,
-    find_version,
-    has_versions,
-)
+from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, damaged, find_version, has_versions
 from keras_w3.network.unet import build_classic_unet, build_unet
 from keras_w3.settings import SCRATCH, SHIPPED, Settings
 from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
@@ -56,8 +50,8 @@ def first_checkpoint(
     settings: Settings, start: str, channels: int = 1
 ) -> tuple[Checkpoint, keras.Model]:
     keras.utils.set_random_seed(settings.seed)
-    build = build_classic_unet if settings.follows_paper else build_unet
     if start == SCRATCH:
+        build = build_classic_unet if settings.follows_paper else build_unet
         network = build(channels, 3 + settings.depth)
     else:
         network = load_network(None if start == SHIPPED else start)

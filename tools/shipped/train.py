@@ -16,7 +16,7 @@ from tools.shipped.batches import mixed_batches
 from tools.shipped.sources import REAL, read_fields
 
 ROUNDS_FILE = "rounds.json"
-# With a fifth level it sees twice as far as the default network, which rescales its cells instead.
+# The fifth level doubles how far it sees, since nothing tells it the size of the cells.
 WIDTHS = (32, 64, 96, 128, 192)
 STEPS_PER_RATE = 100
 
@@ -66,10 +66,8 @@ def train(work: Path, minutes: float, precision: str) -> None:
     keras.utils.set_random_seed(settings.seed)
     network = keras.saving.load_model(work / NETWORK_FILE) if rounds else build_unet(widths=WIDTHS)
     network = with_precision(network, precision)
-    trainer, schedule = (
-        compile_trainer(network, settings),
-        _Schedule(settings.learning_rate, deadline),
-    )
+    trainer = compile_trainer(network, settings)
+    schedule = _Schedule(settings.learning_rate, deadline)
     trainer.fit(
         ((batch,) for batch in batches),
         epochs=10**9,
