@@ -9,9 +9,10 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 
 from keras_w3.graph import png, rules
-from keras_w3.graph.components import drop_small, label_components
+from keras_w3.graph.components import drop_small, label_components, label_mask
 from keras_w3.graph.flooding import flood
 from keras_w3.graph.nearest import assign_to_nearest
+from keras_w3.graph.pixels import Pixels
 
 shapes = array_shapes(min_dims=2, max_dims=2, max_side=24)
 seeds = st.integers(0, 10_000)
@@ -25,32 +26,33 @@ def maps_from(classes, depth=1.0):
 
 @given(arrays(bool, shapes))
 def test_components_equal_scipy(mask):
-    assert (label_components(mask).numpy() == ndimage.label(mask)[0]).all()
+    assert (label_mask(mask).numpy() == ndimage.label(mask)[0]).all()
 
 
 @pytest.mark.parametrize("density", [0.3, 0.59, 0.8])
 def test_components_equal_scipy_on_noise(rng, density):
     mask = rng.random((200, 300)) < density
-    assert (label_components(mask).numpy() == ndimage.label(mask)[0]).all()
+    assert (label_mask(mask).numpy() == ndimage.label(mask)[0]).all()
 
 
 @pytest.mark.parametrize("mask", [serpent(301), serpent(301).T, spiral(301), ~spiral(301)[::-1]])
 def test_components_equal_scipy_on_winding_shapes(mask):
     expected, count = ndimage.label(mask)
     assert count <= 2
-    assert (label_components(mask).numpy() == expected).all()
+    assert (label_mask(mask).numpy() == expected).all()
 
 
 @given(arrays(bool, shapes), st.integers(1, 6))
 def test_components_under_the_least_area_are_left_out(mask, min_area):
     components = ndimage.label(mask)[0]
     large = mask & (np.bincount(components.ravel())[components] >= min_area)
-    assert (label_components(mask, float(min_area)).numpy() == ndimage.label(large)[0]).all()
+    labels = label_components(Pixels.of(mask), float(min_area))
+    assert (labels.numpy() == ndimage.label(large)[0][mask]).all()
 
 
 def test_more_components_than_16_bits_hold():
     mask = np.indices((400, 400)).sum(axis=0) % 2 == 0
-    assert label_components(mask).numpy().max() == 80_000
+    assert label_mask(mask).numpy().max() == 80_000
 
 
 def test_drop_small_renumbers():
@@ -61,6 +63,11 @@ def random_relief(rng, shape):
     """Heights that all differ, and a mask."""
     height = rng.permutation(np.linspace(-1, 1, np.prod(shape), dtype=np.float32)).reshape(shape)
     return height, rng.random(shape) < 0.85
+
+
+def flood_mask(height, markers, mask):
+    pixels = Pixels.of(mask)
+    return pixels.paint(flood(pixels, height[mask], markers[mask])).numpy()
 
 
 def slow_flood(height, markers, mask):
@@ -80,7 +87,7 @@ def test_flooding_is_the_minimum_spanning_forest(shape, seed):
     rng = np.random.default_rng(seed)
     height, mask = random_relief(rng, shape)
     markers = ndimage.label(mask & (rng.random(shape) < 0.1))[0]
-    flooded = flood(height, markers, mask).numpy()
+    flooded = flood_mask(height, markers, mask)
     assert (
         np.where(flooded > markers.max(), 0, flooded) == slow_flood(height, markers, mask)
     ).all()
@@ -92,16 +99,14 @@ def test_flooding_equals_scikit_image_when_every_pit_is_marked(shape, seed):
     height, _ = random_relief(np.random.default_rng(seed), shape)
     cross = ndimage.generate_binary_structure(2, 1)
     markers = ndimage.label(height == ndimage.minimum_filter(height, footprint=cross))[0]
-    assert (
-        flood(height, markers, np.ones(shape, bool)).numpy() == watershed(height, markers)
-    ).all()
+    assert (flood_mask(height, markers, np.ones(shape, bool)) == watershed(height, markers)).all()
 
 
 def test_flooding_reaches_the_end_of_a_flat_winding_cell():
     mask = serpent(301)
     markers = np.zeros(mask.shape, np.int32)
     markers[0, 0] = 1
-    assert (flood(np.zeros(mask.shape, np.float32), markers, mask).numpy() == mask).all()
+    assert (flood_mask(np.zeros(mask.shape, np.float32), markers, mask) == mask).all()
 
 
 @given(label_grids(unannotated=False), seeds)

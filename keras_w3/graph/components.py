@@ -3,45 +3,35 @@
 import tensorflow as tf
 
 from keras_w3.graph.forest import find_roots, flat, number_kept, select
+from keras_w3.graph.pixels import PIXELS_SPEC, Pixels
 
 
-def label_components(mask: tf.Tensor, min_area: tf.Tensor = 0.0) -> tf.Tensor:
-    """Return int32 [H, W]: the 4-connected components of `mask`, from 1 in raster order.
+def label_mask(mask: tf.Tensor) -> tf.Tensor:
+    """Return int32 [H, W]: the components of `mask`, and 0 around them."""
+    pixels = Pixels.of(mask)
+    return pixels.paint(label_components(pixels, 0.0))
 
-    Those of fewer than `min_area` pixels are left out.
+
+@tf.function(input_signature=[PIXELS_SPEC, tf.TensorSpec([])], autograph=False)
+def label_components(pixels: Pixels, min_area: tf.Tensor) -> tf.Tensor:
+    """Return each pixel's 4-connected component, numbered from 1 in raster order.
+
+    Those of fewer than `min_area` pixels get 0. The work is done on the runs of each row.
     """
-    return _label_runs(mask, min_area)
-
-
-@tf.function(
-    input_signature=[tf.TensorSpec([None, None], tf.bool), tf.TensorSpec([])], autograph=False
-)
-def _label_runs(mask: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
-    """Works on the runs of each row, since a pass over all pixels costs more than all of them."""
-    # With a gap before and after each row, runs begin and end in turn.
-    padded = tf.pad(mask, [[0, 0], [1, 1]])
-    pixels, width = flat(padded), tf.shape(padded)[1]
-    changes = tf.cast(flat(tf.where(pixels[1:] != pixels[:-1])), tf.int32) + 1
-    starts, stops = changes[::2], changes[1::2]
+    # With a gap after each row, no run goes on into the next.
+    spaced, width = pixels.positions + pixels.positions // pixels.shape[1], pixels.shape[1] + 1
+    is_start = spaced - tf.pad(spaced, [[1, 0]], constant_values=-2)[:-1] > 1
+    starts, firsts = select(is_start, spaced, tf.range(tf.size(spaced)))
+    lengths = tf.concat([firsts, [tf.size(spaced)]], 0)[1:] - firsts
     runs = tf.range(tf.size(starts))
     # Of two runs that meet in adjacent rows, one starts just above or below the other.
     beside = tf.concat([starts - width, starts + width], 0)
-    passed = tf.searchsorted(changes, beside, side="right")
+    passed = tf.searchsorted(flat(tf.stack([starts, starts + lengths], 1)), beside, side="right")
     root = _join(runs, *select(passed % 2 == 1, tf.tile(runs, [2]), passed // 2))
 
-    areas = tf.math.unsorted_segment_sum(stops - starts, root, tf.size(runs))
+    areas = tf.math.unsorted_segment_sum(lengths, root, tf.size(runs))
     label = tf.gather(number_kept((root == runs) & (tf.cast(areas, tf.float32) >= min_area)), root)
-    return _paint(mask, label, stops - starts)
-
-
-def _paint(mask: tf.Tensor, values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    """Give the pixels of `mask`, in raster order, each value `lengths` times."""
-    positions = tf.cast(tf.where(flat(mask)), tf.int32)
-    steps = values - tf.pad(values, [[1, 0]])[:-1]
-    firsts = tf.cumsum(lengths, exclusive=True)[:, None]
-    # One too long, since nothing may be scattered into an empty tensor.
-    repeated = tf.cumsum(tf.scatter_nd(firsts, steps, [tf.shape(positions)[0] + 1]))[:-1]
-    return tf.reshape(tf.scatter_nd(positions, repeated, [tf.size(mask)]), tf.shape(mask))
+    return tf.gather(label, tf.cumsum(tf.cast(is_start, tf.int32)) - 1)
 
 
 def _join(nodes: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
@@ -67,9 +57,9 @@ def drop_small(
 ) -> tf.Tensor:
     """Clear the cells of fewer than `min_area` pixels, and number the rest from 1 without gaps.
 
-    Given a `margin` [H, W], also clear the cells over which its mean is negative.
+    Given a `margin` for each pixel, also clear the cells over which its mean is negative.
     """
-    size = tf.reduce_max(labels) + 1
+    size = tf.maximum(tf.reduce_max(labels), 0) + 1
 
     def sum_by_cell(weights: tf.Tensor) -> tf.Tensor:
         # Several times as fast as a segment sum. In float64, the threads' order does not show.

@@ -3,36 +3,36 @@
 import tensorflow as tf
 
 from keras_w3.graph.forest import find_roots, flat, number_kept, select
+from keras_w3.graph.pixels import PIXELS_SPEC, Pixels
 
 
 @tf.function(
-    input_signature=[tf.TensorSpec([None, None], kind) for kind in (tf.float32, tf.int32, tf.bool)],
+    input_signature=[PIXELS_SPEC, tf.TensorSpec([None]), tf.TensorSpec([None], tf.int32)],
     autograph=False,
 )
-def flood(height: tf.Tensor, markers: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """Return int32 [H, W]: each pixel of `mask` gets the marker that floods it first.
+def flood(pixels: Pixels, height: tf.Tensor, markers: tf.Tensor) -> tf.Tensor:
+    """Return for each of `pixels` the marker that floods it first.
 
-    `markers` is 0 where undecided, and must be 0 outside `mask`. Water moves between 4-connected
-    pixels. On a plateau, ties go by position. A piece of `mask` without a marker gets an id of its
-    own, above every marker's.
+    `markers` is 0 where undecided. Water moves between 4-connected pixels. On a plateau, ties go
+    by position. A piece without a marker gets an id of its own, above every marker's.
     """
-    positions = tf.cast(flat(tf.where(flat(mask & (markers == 0)))), tf.int32)
-    last_marker = tf.reduce_max(markers)
+    places = tf.range(tf.size(markers))
+    undecided, positions = select(markers == 0, places, pixels.positions)
+    last_marker = tf.maximum(tf.reduce_max(markers), 0)
     # A whole marker is one node, so the work follows the number of undecided pixels.
-    pixel_nodes = last_marker + 1 + tf.range(tf.size(positions))
-    node_at = tf.tensor_scatter_nd_update(flat(markers), positions[:, None], pixel_nodes)
+    pixel_nodes = last_marker + 1 + tf.range(tf.size(undecided))
+    nodes = tf.tensor_scatter_nd_update(markers, undecided[:, None], pixel_nodes)
 
-    starts, ends = tf.tile(positions, [4]), _neighbours(positions, tf.shape(mask))
-    first, second = tf.tile(pixel_nodes, [4]), tf.gather(node_at, ends)
+    # Counted from 1, which leaves 0 for a neighbour that is none of `pixels`.
+    ends = tf.gather(flat(pixels.paint(places + 1)), _neighbours(positions, pixels.shape))
+    first, second = tf.tile(pixel_nodes, [4]), tf.gather(tf.pad(nodes, [[1, 0]]), ends)
     # Edges to markers, and one of the two listings of each edge between undecided pixels.
     first, second, starts, ends = select(
-        (second > 0) & (second < first), first, second, starts, ends
+        (second > 0) & (second < first), first, second, tf.tile(undecided, [4]), ends
     )
-    cost = _edge_cost(tf.gather(flat(height), starts), tf.gather(flat(height), ends))
-
-    tree = _grow_forest(first, second, cost, last_marker, last_marker + 1 + tf.size(positions))
-    labels = tf.tensor_scatter_nd_update(node_at, positions[:, None], tree[last_marker + 1 :])
-    return tf.reshape(labels, tf.shape(mask))
+    cost = _edge_cost(tf.gather(height, starts), tf.gather(height, ends - 1))
+    tree = _grow_forest(first, second, cost, last_marker, last_marker + 1 + tf.size(undecided))
+    return tf.gather(tree, nodes)
 
 
 def _neighbours(positions: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:

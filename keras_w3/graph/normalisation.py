@@ -108,13 +108,14 @@ def _channel_blocks(
     measured = _is_measured(plane, is_padded > 0)
     centred = tf.where(measured, plane - median, 0.0)
     despeckled = _local_median(centred[None])[0]
-    row = tf.pad(centred, [[0, 0], [0, 3]])
-    others = [despeckled, *(row[:, gap:][:, : tf.shape(plane)[1]] for gap in (1, 3))]
     # Squared in units of the image's own range, or very large or small values would overflow.
-    changes = [
-        tf.square(tf.minimum(tf.math.divide_no_nan(tf.abs(centred - other), spread), MAX_SQUARED))
-        for other in others
-    ]
+    here, typical = (
+        tf.clip_by_value(tf.math.divide_no_nan(each, spread), -MAX_SQUARED, MAX_SQUARED)
+        for each in (centred, despeckled)
+    )
+    rows = tf.pad(here, [[0, 0], [0, 3]])
+    others = [typical, rows[:, 1:-2], rows[:, 3:]]
+    changes = [tf.math.squared_difference(here, other) for other in others]
     levels, *others = (_block_means(each, BLOCK) for each in (despeckled, *changes))
     is_seen = measured[::BLOCK, ::BLOCK][: tf.shape(levels)[0], : tf.shape(levels)[1]]
     return tf.stack([tf.where(is_seen, levels, np.nan), *others])
@@ -184,18 +185,15 @@ def _local_median(planes: tf.Tensor) -> tf.Tensor:
 
     The pixels are two apart, to outvote a 2×2 clump and to see noise that is a little blurred.
     """
-    for _ in range(2):
-        planes = tf.transpose(planes, [0, 2, 1])
-        last = tf.shape(planes)[1] - 1
-        here = tf.range(last + 1)
+    for axis in (2, 1):
+        last = tf.shape(planes)[axis] - 1
         # Past an edge the next pixel on the other side stands in, so that none votes twice.
-        before, after = (
-            tf.gather(planes, tf.clip_by_value(rows, 0, last), axis=1)
-            for rows in (
-                tf.where(here >= 2, here - 2, here + 4),
-                tf.where(here <= last - 2, here + 2, here - 4),
-            )
+        head, tail = (
+            tf.gather(planes, tf.clip_by_value(lines, 0, last), axis=axis)
+            for lines in ([4, 5], [last - 5, last - 4])
         )
+        padded, whole = tf.concat([head, planes, tail], axis), (slice(None),) * axis
+        before, after = padded[*whole, :-4], padded[*whole, 4:]
         lower, higher = tf.minimum(before, after), tf.maximum(before, after)
         planes = tf.maximum(lower, tf.minimum(higher, planes))
     return planes
@@ -205,10 +203,13 @@ def _local_median(planes: tf.Tensor) -> tf.Tensor:
 def _block_means(plane: tf.Tensor, side: int) -> tf.Tensor:
     """Leftover rows and columns join the last block, since a small one would be noisy."""
     for _ in range(2):
-        rows = tf.shape(plane)[0]
-        count = tf.maximum(rows // side, 1)
-        block = tf.minimum(tf.range(rows) // side, count - 1)
-        plane = tf.transpose(tf.math.unsorted_segment_mean(plane, block, count))
+        rows, columns = tf.unstack(tf.shape(plane), 2)
+        regular = tf.maximum(rows // side - 1, 0)
+        blocks = (
+            tf.reshape(plane[: regular * side], [regular, side, columns]),
+            plane[None, regular * side :],
+        )
+        plane = tf.transpose(tf.concat([tf.reduce_mean(each, 1) for each in blocks], 0))
     return plane
 
 

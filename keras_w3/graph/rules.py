@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
-from keras_w3.graph.components import drop_small, label_components
+from keras_w3.graph.components import drop_small, label_components, label_mask
 from keras_w3.graph.flooding import flood
+from keras_w3.graph.forest import flat, select, spread
 from keras_w3.graph.nearest import assign_to_nearest
+from keras_w3.graph.pixels import Pixels
 
 # A seed smaller than this share of the smallest cell is a speck that would split a cell.
 SEED_AREA_PER_MIN_AREA = 0.125
@@ -20,7 +22,7 @@ def map_rule(maps: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
     background, cell, touching = _probabilities(maps)
     is_cell = (cell > background) & (cell >= touching)
     is_touching = (touching > background) & (touching > cell)
-    return drop_small(assign_to_nearest(label_components(is_cell), is_touching), min_area)
+    return drop_small(assign_to_nearest(label_mask(is_cell), is_touching), min_area)
 
 
 def threshold_rule(
@@ -29,18 +31,19 @@ def threshold_rule(
     """The paper's TH, then Eq. 4."""
     _, cell, touching = _probabilities(maps)
     is_touching = touching >= gamma2
-    cells = label_components((cell >= gamma1) & ~is_touching)
+    cells = label_mask((cell >= gamma1) & ~is_touching)
     return drop_small(assign_to_nearest(cells, is_touching), min_area)
 
 
 def paper_watershed_rule(maps: tf.Tensor, tau0: tf.Tensor, tau1: tf.Tensor) -> tf.Tensor:
     """The paper's WT: background and cell markers flood z2 - z1. A pixel that is both is cell."""
     background, cell, touching = _probabilities(maps)
-    cells = label_components(cell >= tau1)
+    cells = label_mask(cell >= tau1)
     background_marker = tf.reduce_max(cells) + 1
     markers = tf.where((background >= tau0) & (cells == 0), background_marker, cells)
-    labels = flood(touching - cell, markers, tf.ones_like(cells, tf.bool))
-    return tf.where(labels < background_marker, labels, 0)
+    plane = Pixels(tf.range(tf.size(cells)), tf.shape(cells))
+    labels = flood(plane, flat(touching - cell), flat(markers))
+    return tf.reshape(tf.where(labels < background_marker, labels, 0), plane.shape)
 
 
 def watershed_rule(
@@ -54,12 +57,14 @@ def watershed_rule(
 
     A cell is kept if its mean foreground probability reaches `confidence`.
     """
-    background, cell, _, depth = tf.unstack(tf.transpose(maps, [2, 0, 1]), 4)
+    inside = Pixels.of(maps[..., 0] <= 1 - foreground)
+    background, cell, _, depth = tf.unstack(inside.read(maps), 4)
     in_foreground = 1 - background
-    mask = in_foreground >= foreground
     coreness = depth * tf.sqrt(cell * in_foreground)
-    seeds = label_components(mask & (coreness >= seed), SEED_AREA_PER_MIN_AREA * min_area)
-    return drop_small(flood(-coreness, seeds, mask), min_area, in_foreground - confidence)
+    places, positions = select(coreness >= seed, tf.range(tf.size(depth)), inside.positions)
+    seeds = label_components(Pixels(positions, inside.shape), SEED_AREA_PER_MIN_AREA * min_area)
+    cells = flood(inside, -coreness, spread(seeds, places, tf.size(depth)))
+    return inside.paint(drop_small(cells, min_area, in_foreground - confidence))
 
 
 RULES: dict[str, Callable[..., tf.Tensor]] = {

@@ -175,7 +175,7 @@ def load(model: str | os.PathLike[str] | None = None) -> Model:
 
 
 def _as_batch(image: np.ndarray) -> tf.Tensor:
-    return tf.constant(image[None].astype(np.float32))
+    return tf.constant(np.asarray(image[None], np.float32))
 
 
 def _in_blocks(window: Window) -> tuple[slice, ...]:

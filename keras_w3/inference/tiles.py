@@ -70,7 +70,9 @@ class Stitcher:
     def add(self, tile: Tile, labels: np.ndarray, scores: np.ndarray) -> None:
         """`labels` covers the tile's window, and `scores` has a value for each of its cells."""
         core = labels[tile.within(tile.core)]
-        areas = np.bincount(core[core > 0], minlength=len(scores) + 1)
+        inside = core > 0
+        cells = core[inside]
+        areas = np.bincount(cells, minlength=len(scores) + 1)
         piece = ((self._pieces + np.cumsum(areas > 0)) * (areas > 0)).astype(np.int32)
         self._pieces += int(np.count_nonzero(areas))
         self._areas.append(areas[areas > 0])
@@ -79,7 +81,7 @@ class Stitcher:
         earlier = np.concatenate([self._labels[strip].ravel() for strip in strips])
         here = np.concatenate([labels[tile.within(strip)].ravel() for strip in strips])
         self._links.append(_same_cells(earlier, piece[here]))
-        self._labels[tile.core] = piece[core]
+        self._labels[tile.core][inside] = piece[cells]
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """Return labels numbered from 1 without gaps, and each cell's score."""
@@ -104,6 +106,11 @@ def _strips_before(tile: Tile) -> list[Window]:
 def _same_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return [2, N]: the pairs of values that share most of the smaller one's pixels."""
     both = (first > 0) & (second > 0)
-    pairs, shared = np.unique([first[both], second[both]], axis=1, return_counts=True)
+    shape = first.max(initial=0) + 1, second.max(initial=0) + 1
+    # As one number each, since np.unique is slow along an axis.
+    codes, shared = np.unique(
+        np.ravel_multi_index((first[both], second[both]), shape), return_counts=True
+    )
+    pairs = np.array(np.unravel_index(codes, shape))
     smaller = np.minimum(np.bincount(first)[pairs[0]], np.bincount(second)[pairs[1]])
     return pairs[:, 2 * shared > smaller]
