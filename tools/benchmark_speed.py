@@ -1,9 +1,12 @@
 """Time from image to labels, warm: the shipped model, and the peers of `tools.compare`."""
 
-import json
+import multiprocessing
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -16,11 +19,15 @@ from keras_w3.io.pairing import find_training_pairs
 from keras_w3.io.pixels import read_image
 from keras_w3.startup import start_tensorflow
 from tools.compare import REQUIREMENTS, peer_python, work_folder
-from tools.peers.job import time_warm
+from tools.peers.job import time_call
 from tools.records import ROOT, hardware, markdown_table, publish
 
 # Peers run as they install. Our start-up turns oneDNN on, which can cripple StarDist's prediction.
 PEER_ENVIRONMENT = dict(os.environ)
+TURNS = 7
+LONG_SECONDS = 60
+
+Timer = Callable[[np.ndarray], tuple[float, int]]
 
 
 def sparse_and_crowded(folder: Path) -> dict[str, np.ndarray]:
@@ -40,13 +47,43 @@ def mirrored(image: np.ndarray, side: int) -> np.ndarray:
     return filled[:side, :side].astype(np.float32)
 
 
-def time_peer(tool: str, python: Path, trained: Path, image: np.ndarray) -> tuple[float, int]:
-    with tempfile.TemporaryDirectory() as exchange:
-        np.save(Path(exchange, "image.npy"), image)
-        script = ["-m", "tools.peers.time_peer", tool, str(trained.absolute()), exchange]
-        subprocess.run([python, *script], cwd=ROOT, env=PEER_ENVIRONMENT, check=True)
-        seconds, cells = json.loads(Path(exchange, "timing.json").read_text())
-    return seconds, cells
+@contextmanager
+def peer_timer(tool: str, python: Path, trained: Path) -> Iterator[Timer]:
+    """The peer waits in a process of its own between calls."""
+    ours, theirs = multiprocessing.Pipe()
+    script = ["-m", "tools.peers.time_peer", tool, str(trained.absolute()), str(theirs.fileno())]
+    peer = subprocess.Popen(
+        [python, *script], cwd=ROOT, env=PEER_ENVIRONMENT, pass_fds=[theirs.fileno()]
+    )
+    theirs.close()
+    with peer, ours, tempfile.NamedTemporaryFile(suffix=".npy") as file:
+
+        def timer(image: np.ndarray) -> tuple[float, int]:
+            np.save(file.name, image)
+            ours.send(file.name)
+            return ours.recv()
+
+        yield timer
+        ours.send(None)
+
+
+def race(ours: Timer, theirs: Timer, image: np.ndarray) -> list[str]:
+    """Time the two in turns, since a machine's speed drifts. Return the cells of a table's row."""
+    theirs(image[:256, :256])
+    first = ours(image), theirs(image)
+    # The first turn only warms up, unless it is so long that starting up is lost in it.
+    if first[1][0] > LONG_SECONDS:
+        turns = [(ours(image), first[1])]
+    else:
+        turns = [(ours(image), theirs(image)) for _ in range(TURNS)]
+    seconds, cells = np.array(turns).T
+    ratios = seconds[1] / seconds[0]
+    times = (
+        f"{np.median(each):.3g} ({found[0]:,.0f})"
+        for each, found in zip(seconds, cells, strict=True)
+    )
+    spread = f" ({ratios.min():.1f} to {ratios.max():.1f})" if len(turns) > 1 else ""
+    return [*times, f"{np.median(ratios):.1f}{spread}"]
 
 
 @click.command()
@@ -61,21 +98,22 @@ def main(data: Path, sides: list[int], minutes: float, results: Path, docs: bool
     from tools.stages import STAGES, matrix_rate, time_stages
 
     model, fields = keras_w3.load(), sparse_and_crowded(data / "test")
-    pythons = {tool: peer_python(tool, results) for tool in REQUIREMENTS}
+    images = {
+        f"{side}², {name}": mirrored(fields[name], side) for side, name in product(sides, fields)
+    }
     totals, parts = [], []
-    for side, field in product(sides, fields):
-        image, about = mirrored(fields[field], side), [f"{side}², {field}"]
-        ours, cells = time_warm(model.segment, image)
+    for tool in REQUIREMENTS:
+        trained = work_folder(results, data, minutes, tool, 0)
+        with peer_timer(tool, peer_python(tool, results), trained) as theirs:
+            for about, image in images.items():
+                totals.append(
+                    [tool, about, *race(partial(time_call, model.segment), theirs, image)]
+                )
+                print(totals[-1], flush=True)
+    for about, image in images.items():
         seconds, rate = time_stages(model, image)
-        parts.append([*about, *seconds, round(rate), round(matrix_rate())])
-        row = [*about, f"{ours:.3f} ({cells:,})"]
-        for tool, python in pythons.items():
-            trained = work_folder(results, data, minutes, tool, 0)
-            theirs, cells = time_peer(tool, python, trained, image)
-            row += [f"{theirs:.2f} ({cells:,})", f"{theirs / ours:.1f}"]
-        totals.append(row)
-        print(row, parts[-1])
-    header = ["Image", "keras-w3", "StarDist", "Times ours", "Cellpose", "Times ours"]
+        parts.append([about, *seconds, round(rate), round(matrix_rate())])
+    header = ["Peer", "Image", "keras-w3", "The peer", "Times ours"]
     rates = ["Network, GFLOP/s", "Matrix product, GFLOP/s"]
     tables = [markdown_table(header, totals), markdown_table(["Image", *STAGES, *rates], parts)]
     text = "\n\n".join([*tables, f"Measured on {hardware()}."])

@@ -3,7 +3,6 @@
 import json
 import math
 import time
-import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,16 +74,8 @@ class Budget:
         return peak * min(0.1 + progress / 0.03, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def time_warm(segment: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> tuple[float, int]:
-    """Return the median seconds of warm calls, and the number of cells found.
-
-    The first call is dropped, unless it is so long that starting up is lost in it.
-    """
-    segment(image[:256, :256])
-    started, cells = time.perf_counter(), int(segment(image).max())
-    if (first := time.perf_counter() - started) > 60:
-        return first, cells
-    seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 5:
-        seconds.append(timeit.timeit(lambda: segment(image), number=1))
-    return float(np.median(seconds)), cells
+def time_call(segment: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> tuple[float, int]:
+    """Return the seconds that it takes, and the number of cells found."""
+    started = time.perf_counter()
+    labels = segment(image)
+    return time.perf_counter() - started, int(labels.max())

@@ -1,23 +1,22 @@
-"""Time a peer that `tools.compare` trained, from a raw image to labels."""
+"""Time a peer that `tools.compare` trained, from a raw image to labels, whenever asked."""
 
-import json
 import sys
 from importlib import import_module
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
 
-from tools.peers.job import normalise, read_answer, time_warm
+from tools.peers.job import normalise, read_answer, time_call
 
 
-def main(tool: str, trained: Path, exchange: Path) -> None:
-    """Read image.npy in `exchange`, and write timing.json there."""
+def main(tool: str, trained: Path, caller: Connection) -> None:
+    """Answer each path of an .npy image with `time_call`'s result, until None comes."""
     thresholds = read_answer(trained)[1]["thresholds"]
     segment = import_module(f"tools.peers.run_{tool}").load(trained, thresholds)
-    image = np.load(exchange / "image.npy")
-    timing = time_warm(lambda raw: segment(normalise(tool, raw)), image)
-    (exchange / "timing.json").write_text(json.dumps(timing))
+    for path in iter(caller.recv, None):
+        caller.send(time_call(lambda raw: segment(normalise(tool, raw)), np.load(path)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), Connection(int(sys.argv[3])))
