@@ -1,5 +1,6 @@
 """Make saved_models/default from public annotated images and drawn ones."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ import tensorflow as tf
 
 from keras_w3.graph.frozen import freeze
 from keras_w3.graph.normalisation import normalise
-from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord
+from keras_w3.io.model_folder import ModelRecord
 from keras_w3.metrics.panoptic import pool
 from keras_w3.settings import PRECISIONS, SCRATCH, THRESHOLD_CANDIDATES, Settings
 from keras_w3.supervision.cells import median_diameter
@@ -26,6 +27,7 @@ from keras_w3.training.tuning import tune
 from keras_w3.training.validator import Validator
 from tools.drawing.fields import KINDS, draw_any_field
 from tools.records import ROOT
+from tools.shipped.distil import DISTILLED_FILE, DISTILLING_FILE
 from tools.shipped.sources import DRAWN, REAL, write_fields
 from tools.shipped.train import finished_rounds, settings_for
 
@@ -66,8 +68,9 @@ def tune_for_all(validators: Mapping[str, Validator], rule: str) -> dict[str, fl
 def export(
     work: Path, held_out: Mapping[str, list[Sample]], cell_diameter: float, settings: Settings
 ) -> Path:
-    network = keras.saving.load_model(work / NETWORK_FILE)
+    network = keras.saving.load_model(work / DISTILLED_FILE)
     rounds, frozen = finished_rounds(work), freeze(network)
+    totals = {key: sum(each[key] for each in rounds) for key in rounds[0]}
     validators = {name: Validator(frozen, samples, 1.0) for name, samples in held_out.items()}
     thresholds = {rule: tune_for_all(validators, rule) for rule in THRESHOLD_CANDIDATES}
     record = ModelRecord(
@@ -81,7 +84,7 @@ def export(
             rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
             for rule, best in thresholds.items()
         },
-        training={"from": SCRATCH} | {key: sum(each[key] for each in rounds) for key in rounds[0]},
+        training={"from": SCRATCH} | totals | json.loads((work / DISTILLING_FILE).read_text()),
     )
     # With no validator, whose picture would put training images into the package.
     return write_version(work / "model", frozen, record, network, None)
@@ -91,24 +94,40 @@ def export(
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--rounds", default=2, help="Each has a rise and fall of the learning rate.")
 @click.option("--minutes", default=9.5, help="Of each round. This suits a large GPU.")
-@click.option("--backend", type=click.Choice(["jax", "tensorflow"]), default="jax")
+@click.option(
+    "--backend", type=click.Choice(["jax", "tensorflow"]), default="jax", help="Of rounds."
+)
+@click.option("--distilling-steps", default=15_000)
 @click.option("--precision", type=click.Choice(PRECISIONS[1:]), default="mixed_bfloat16")
 @click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
 def main(
-    data: Path, rounds: int, minutes: float, backend: str, precision: str, results: Path
+    data: Path,
+    rounds: int,
+    minutes: float,
+    backend: str,
+    distilling_steps: int,
+    precision: str,
+    results: Path,
 ) -> None:
     """Train on train/ of four sets in DATA and on drawn fields, and replace the shipped model.
 
-    Rounds that an earlier run left in --results are kept.
+    What an earlier run finished in --results is kept.
     """
     # It would take the memory that the training process needs.
     tf.config.set_visible_devices([], "GPU")
     work = results.absolute() / "shipped"
     work.mkdir(parents=True, exist_ok=True)
     held_out, cell_diameter = prepare(data, work)
-    for _ in range(len(finished_rounds(work)), rounds):
-        command = [sys.executable, "-m", "tools.shipped.train", str(work), str(minutes), precision]
+
+    def run(step: str, length: float, backend: str) -> None:
+        command = [sys.executable, "-m", f"tools.shipped.{step}", str(work), str(length), precision]
         subprocess.run(command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": backend}, check=True)
+
+    for _ in range(len(finished_rounds(work)), rounds):
+        (work / DISTILLING_FILE).unlink(missing_ok=True)
+        run("train", minutes, backend)
+    if not (work / DISTILLING_FILE).exists():
+        run("distil", distilling_steps, "tensorflow")
     version = export(work, held_out, cell_diameter, settings_for(rounds * minutes, precision))
     target = ROOT / "saved_models" / "default" / "1"
     shutil.rmtree(target, ignore_errors=True)

@@ -1,0 +1,82 @@
+"""Factor the trained network, and teach the result to give that network's outputs."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import keras
+import numpy as np
+from keras import KerasTensor, ops
+
+from keras_w3.io.model_folder import NETWORK_FILE
+from keras_w3.network.conversion import fold_batch_norm, with_precision
+from keras_w3.network.loss import DepthLoss
+from keras_w3.network.optimiser import ConvolutionMuon
+from keras_w3.network.trainer import learning_rate_factor
+from tools.shipped.batches import Batch, mixed_batches
+from tools.shipped.factoring import factor, with_batch_norm
+from tools.shipped.sources import REAL, read_fields
+from tools.shipped.train import finished_rounds, settings_for
+
+DISTILLED_FILE = "distilled.keras"
+DISTILLING_FILE = "distilling.json"
+LEARNING_RATE = 4e-4
+# With no batch norm, decay shrinks the outputs too.
+KERNEL_DECAY = 0.01
+BATCH_SIZE = 16
+TYPICAL_CROPS = 96
+
+
+def imitation_loss(targets: KerasTensor, logits: KerasTensor) -> KerasTensor:
+    """`targets` [N, H, W, 5] has the teacher's logits, and then the weight map."""
+    # As planes, because reductions over a short last axis are slow on a CPU.
+    taught, learnt = (ops.transpose(each, (3, 0, 1, 2)) for each in (targets, logits))
+    classes, depth = ops.split(learnt, [3])
+    shares = ops.exp(taught[:3] - ops.logsumexp(taught[:3], axis=0))
+    surprise = ops.logsumexp(classes, axis=0) - ops.sum(shares * classes, axis=0)
+    depth_surprise = ops.softplus(depth) - ops.sigmoid(taught[3]) * depth
+    return ops.mean(taught[4] * surprise + DepthLoss.WEIGHT * (1 - shares[0]) * depth_surprise)
+
+
+def lessons(batches: Iterator[Batch], teacher: keras.Model) -> Iterator[tuple[np.ndarray, ...]]:
+    """Images and targets, turned after the teacher saw them: so it is imitated as with --flips."""
+    rng = np.random.default_rng(0)
+    for batch in batches:
+        logits = teacher.predict_on_batch(batch["image"])
+        planes = [batch["image"], logits, batch["weights"][..., None]]
+        crops = np.concatenate([plane.astype(np.float32) for plane in planes], axis=-1)
+        for side in (crops, crops.swapaxes(1, 2)):
+            for part in np.split(side, len(crops) // BATCH_SIZE):
+                turned = np.rot90(part, int(rng.integers(4)), axes=(1, 2))
+                yield turned[..., :1], turned[..., 1:]
+
+
+def distil(work: Path, steps: int, precision: str) -> None:
+    """`work` is as `train` left it."""
+    settings = settings_for(1, precision, seed=len(finished_rounds(work)))
+    batches = mixed_batches({name: read_fields(work / f"{name}.npz") for name in REAL}, settings)
+    # Batches in a row are cut from the same patches.
+    spaced = islice(batches, 0, 16 * TYPICAL_CROPS // settings.batch_size, 16)
+    typical = np.concatenate([batch["image"] for batch in spaced], dtype=np.float32)
+    started, network = time.monotonic(), keras.saving.load_model(work / NETWORK_FILE)
+    teacher = with_precision(fold_batch_norm(network), precision)
+    student = with_precision(factor(network, typical), precision)
+    trainer = keras.Sequential([student])
+    trainer.compile(ConvolutionMuon(KERNEL_DECAY, beta_2=0.99), imitation_loss)
+    for step, lesson in enumerate(islice(lessons(batches, teacher), steps)):
+        trainer.optimizer.learning_rate = LEARNING_RATE * learning_rate_factor(step / steps)
+        trainer.train_on_batch(*lesson)
+        if step % 500 == 499:
+            print(f"step {step + 1}  loss {trainer.get_metrics_result()['loss']:.4f}", flush=True)
+            trainer.reset_metrics()
+    distilled = with_batch_norm(with_precision(student, "float32"), network, typical)
+    distilled.save(work / DISTILLED_FILE)
+    done = {"distilling_steps": steps, "distilling_seconds": time.monotonic() - started}
+    (work / DISTILLING_FILE).write_text(json.dumps(done))
+
+
+if __name__ == "__main__":
+    distil(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
