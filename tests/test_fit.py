@@ -248,7 +248,8 @@ def test_a_killed_fit_resumes_and_keeps_its_best_weights(training_folder, tmp_pa
     assert not equal_arrays(resumed.weights, killed.weights)
 
 
-def test_a_nan_loss_stops_and_keeps_good_weights(training_folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("start", ["scratch", None])
+def test_a_nan_loss_stops_and_keeps_good_weights(start, training_folder, tmp_path, monkeypatch):
     def turning_nan(*arguments, **options):
         dataset = make_dataset(*arguments, **options)
         spoilt = dataset.map(lambda batch: {**batch, "weights": batch["weights"] * np.nan})
@@ -256,7 +257,7 @@ def test_a_nan_loss_stops_and_keeps_good_weights(training_folder, tmp_path, monk
 
     monkeypatch.setattr(fitting, "make_dataset", turning_nan)
     with pytest.raises(DivergedError, match=r"step 5.*last_good"):
-        keras_w3.fit(training_folder, tmp_path, start="scratch", steps=15, **SMALL)
+        keras_w3.fit(training_folder, tmp_path, start=start, steps=15, **SMALL)
     checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
     assert checkpoint.state.step == 3 and not (tmp_path / "1").exists()
     assert equal_arrays(load_network(tmp_path / "last_good").get_weights(), checkpoint.weights)
@@ -304,7 +305,8 @@ def test_two_devices_train_together(training_folder, tmp_path):
 
 
 def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, run):
-    assert run("export", fitted, fitted, "-o", "both", "--val", fitted.parent.parent).exit_code == 0
+    result = run("export", fitted, fitted, "-o", "both", "--val", fitted.parent.parent)
+    assert result.exit_code == 0 and "validation PQ 0." in result.output
     member, both = (keras_w3.load(path).predict(large_cells[0]) for path in (fitted, "both"))
     assert np.abs(both.probabilities - tf.nn.softmax(member.probabilities)).mean() < 2e-3
     assert keras_w3.evaluate(both.labels, member.labels)["pq"] > 0.8

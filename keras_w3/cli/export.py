@@ -20,6 +20,9 @@ from keras_w3.startup import start_tensorflow
 def export(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Combine MODELS into one SavedModel, or write a single one anew."""
     import keras_w3
+    from keras_w3.io.model_folder import ModelRecord
 
     start_tensorflow()
-    click.echo(f"Wrote {keras_w3.export(models, output, **options)}")
+    version = keras_w3.export(models, output, **options)
+    scores = f": {ModelRecord.read(version).validation_summary}" if options["val"] else ""
+    click.echo(f"Wrote {version}{scores}")

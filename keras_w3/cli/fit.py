@@ -7,7 +7,6 @@ import click
 from keras_w3.cli.options import reading_options
 from keras_w3.cli.terminal import INTERRUPTED
 from keras_w3.settings import (
-    DEFAULT_METHOD,
     DEFAULT_MINUTES,
     FINE_TUNING_RATE,
     LOSSES,
@@ -106,9 +105,8 @@ def fit(
                 bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
             sys.exit(INTERRUPTED)
     record = ModelRecord.read(version)
-    scores = record.validation[DEFAULT_METHOD]
     if not record.settings["complete"]:
         share = record.training["annotated_share"]
         click.echo(f"About {share:.0%} of the cells seem to be annotated, ignored areas aside.")
-    click.echo(f"Wrote {version}: validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}")
+    click.echo(f"Wrote {version}: {record.validation_summary}")
     click.echo(f"Look at {version / 'validation.png'} and {version / 'training.png'}")

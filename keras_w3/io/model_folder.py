@@ -13,7 +13,7 @@ from typing import Any
 from keras_w3 import __version__
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.atomic import require_folder_or_nothing
-from keras_w3.settings import SAME_PIXEL_SIZE
+from keras_w3.settings import DEFAULT_METHOD, SAME_PIXEL_SIZE
 
 FORMAT_VERSION = 1
 RECORD_FILE = "model.json"
@@ -43,6 +43,11 @@ class ModelRecord:
     def inputs(self) -> tuple[str, ...]:
         """The name of each channel in training, or ""."""
         return tuple(self.channel_names or [""] * self.channels)
+
+    @property
+    def validation_summary(self) -> str:
+        scores = self.validation[DEFAULT_METHOD]
+        return f"validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}"
 
     def scale_for(self, diameter: float | None, pixel_size: float | None) -> float:
         """The factor by which an image is resized for the network. A given diameter wins."""
