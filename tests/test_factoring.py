@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from keras_w3.network.conversion import fold_batch_norm
+from keras_w3.network.loss import DepthLoss
 from keras_w3.network.unet import build_unet, size_multiple
 from tools.shipped.distil import imitation_loss, lessons
 from tools.shipped.factoring import factor, with_batch_norm
@@ -41,10 +42,26 @@ def test_kernels_of_low_rank_are_factored_without_loss(network, factored, images
     assert size_multiple(factored) == size_multiple(network)
 
 
+def test_the_few_channels_go_to_what_the_images_contain():
+    """Only 4 of 48 input channels vary much, which the right 16 can carry."""
+    keras.utils.set_random_seed(0)
+    network = keras.Sequential(
+        [keras.Input((None, None, 48)), keras.layers.Conv2D(16, 3, padding="same")]
+    )
+    network = keras.Model(network.inputs[0], network.outputs[0])
+    inputs = np.random.default_rng(0).normal(size=(4, 32, 32, 48)).astype(np.float32)
+    inputs[..., 4:] *= 0.1
+    expected = network(inputs).numpy()
+    assert np.std(factor(network, inputs)(inputs) - expected) < 0.3 * expected.std()
+
+
 def test_batch_norm_comes_back_with_the_statistics_that_training_finds(network, factored, images):
     trainable, expected = with_batch_norm(factored, network, images), factored(images).numpy()
     assert np.allclose(fold_batch_norm(trainable)(images), expected, atol=1e-3)
     assert np.allclose(trainable(images, training=True), expected, atol=1e-3)
+    assert np.std(trainable.layers[1].kernel) == pytest.approx(
+        np.std(network.layers[1].kernel), 1e-4
+    )
 
 
 def test_the_teachers_own_logits_have_the_least_loss(rng):
@@ -55,9 +72,30 @@ def test_the_teachers_own_logits_have_the_least_loss(rng):
         assert imitation_loss(targets, logits + 0.1 * nudge) > least
 
 
-def test_targets_turn_with_their_images(rng):
-    image = rng.normal(size=(32, 6, 6, 1)).astype(np.float32)
-    teacher = keras.Sequential([keras.layers.Conv2D(4, 1, kernel_initializer="ones")])
-    turned = list(lessons(iter([{"image": image, "weights": image[..., 0]}]), teacher))
-    assert len(turned) == 4 and not np.array_equal(turned[0][0], turned[2][0])
-    assert all(np.allclose(targets, images) for images, targets in turned)
+def test_the_loss_follows_the_weight_map_and_asks_for_depth_in_cells_only():
+    def growth(taught, weight, nudge):
+        targets = np.array([[[[*taught, weight]]]], np.float32)
+        logits = targets[..., :4]
+        return float(
+            imitation_loss(targets, logits + np.float32(nudge)) - imitation_loss(targets, logits)
+        )
+
+    doubt, cell, background = [0, 0, 0, 0], [0, 20, 0, 0], [20, 0, 0, 0]
+    assert growth(doubt, 3, [1, 0, 0, 0]) == pytest.approx(3 * growth(doubt, 1, [1, 0, 0, 0]), 1e-4)
+    assert growth(cell, 0, [0, 0, 0, 2]) == pytest.approx(
+        DepthLoss.WEIGHT * np.log(np.cosh(1)), 1e-4
+    )
+    assert growth(background, 1, [0, 0, 0, 2]) == pytest.approx(0, abs=1e-4)
+
+
+def test_crops_are_turned_every_way_after_the_teacher_saw_them():
+    image = np.tile(np.arange(4, dtype=np.float32).reshape(2, 2, 1), (32, 1, 1, 1))
+    # It sums each pixel with those to its right and below.
+    teacher = keras.Sequential(
+        [keras.layers.Conv2D(4, 2, padding="same", kernel_initializer="ones")]
+    )
+    turned = list(lessons(iter([{"image": image, "weights": 10 + image[..., 0]}] * 12), teacher))
+    assert len({images.tobytes() for images, _ in turned}) == 8
+    for images, targets in turned:
+        assert (targets[..., :4] == np.array([6, 4, 5, 3])[images.astype(int)]).all()
+        assert (targets[..., 4:] == 10 + images).all()

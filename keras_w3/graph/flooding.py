@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from keras_w3.graph.forest import find_roots, flat, number_kept, select
-from keras_w3.graph.pixels import PIXELS_SPEC, Pixels
+from keras_w3.graph.forest import find_roots, number_kept
+from keras_w3.graph.pixels import PIXELS_SPEC, Pixels, flat, select
 
 
 @tf.function(

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_w3.graph.forest import flat, select
+from keras_w3.graph.pixels import flat, select
 
 # Farther than any two pixels can be, and its square still fits an int64.
 _FAR = 2**30

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from keras_w3.graph.forest import flat, select
+from keras_w3.graph.pixels import flat, select
 
 BLOCK = 4
 SURROUNDINGS_IN_BLOCKS = 7
@@ -114,8 +114,8 @@ def _channel_blocks(
         for each in (centred, despeckled)
     )
     rows = tf.pad(here, [[0, 0], [0, 3]])
-    others = [typical, rows[:, 1:-2], rows[:, 3:]]
-    changes = [tf.math.squared_difference(here, other) for other in others]
+    near, far = rows[:, 1:-2], rows[:, 3:]
+    changes = [tf.math.squared_difference(here, other) for other in (typical, near, far)]
     levels, *others = (_block_means(each, BLOCK) for each in (despeckled, *changes))
     is_seen = measured[::BLOCK, ::BLOCK][: tf.shape(levels)[0], : tf.shape(levels)[1]]
     return tf.stack([tf.where(is_seen, levels, np.nan), *others])
@@ -187,10 +187,11 @@ def _local_median(planes: tf.Tensor) -> tf.Tensor:
     """
     for axis in (2, 1):
         last = tf.shape(planes)[axis] - 1
+        first_two, last_two = tf.constant([0, 1]), tf.stack([last - 1, last])
         # Past an edge the next pixel on the other side stands in, so that none votes twice.
         head, tail = (
             tf.gather(planes, tf.clip_by_value(lines, 0, last), axis=axis)
-            for lines in ([4, 5], [last - 5, last - 4])
+            for lines in (first_two + 4, last_two - 4)
         )
         padded, whole = tf.concat([head, planes, tail], axis), (slice(None),) * axis
         before, after = padded[*whole, :-4], padded[*whole, 4:]

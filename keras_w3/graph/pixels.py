@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_w3.graph.forest import flat, spread
-
 
 class Pixels(NamedTuple):
     """`positions` are flat and ascending. Values that go with them are vectors in that order."""
@@ -24,7 +22,29 @@ class Pixels(NamedTuple):
 
     def paint(self, values: tf.Tensor) -> tf.Tensor:
         """Return [H, W], with 0 at all other pixels."""
-        return tf.reshape(spread(values, self.positions, tf.reduce_prod(self.shape)), self.shape)
+        return tf.reshape(scatter(values, self.positions, tf.reduce_prod(self.shape)), self.shape)
 
 
 PIXELS_SPEC = Pixels(tf.TensorSpec([None], tf.int32), tf.TensorSpec([2], tf.int32))
+
+
+def select(keep: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:
+    """Return the entries of each vector where `keep` is true."""
+    positions = tf.reshape(tf.where(keep), [-1])
+    return [tf.gather(vector, positions) for vector in vectors]
+
+
+def scatter(values: tf.Tensor, places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Return a vector of `size` zeros, with `values` at `places`, which all differ."""
+    # Several times as fast as tf.scatter_nd.
+    return tf.raw_ops.SparseToDense(
+        sparse_indices=places,
+        output_shape=[size],
+        sparse_values=values,
+        default_value=0,
+        validate_indices=False,
+    )
+
+
+def flat(array: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(array, [-1])

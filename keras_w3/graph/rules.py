@@ -9,9 +9,8 @@ import tensorflow as tf
 
 from keras_w3.graph.components import drop_small, label_components, label_mask
 from keras_w3.graph.flooding import flood
-from keras_w3.graph.forest import flat, select, spread
 from keras_w3.graph.nearest import assign_to_nearest
-from keras_w3.graph.pixels import Pixels
+from keras_w3.graph.pixels import Pixels, flat, scatter, select
 
 # A seed smaller than this share of the smallest cell is a speck that would split a cell.
 SEED_AREA_PER_MIN_AREA = 0.125
@@ -57,13 +56,13 @@ def watershed_rule(
 
     A cell is kept if its mean foreground probability reaches `confidence`.
     """
-    inside = Pixels.of(maps[..., 0] <= 1 - foreground)
+    inside = Pixels.of(1 - maps[..., 0] >= foreground)
     background, cell, _, depth = tf.unstack(inside.read(maps), 4)
     in_foreground = 1 - background
     coreness = depth * tf.sqrt(cell * in_foreground)
     places, positions = select(coreness >= seed, tf.range(tf.size(depth)), inside.positions)
     seeds = label_components(Pixels(positions, inside.shape), SEED_AREA_PER_MIN_AREA * min_area)
-    cells = flood(inside, -coreness, spread(seeds, places, tf.size(depth)))
+    cells = flood(inside, -coreness, scatter(seeds, places, tf.size(depth)))
     return inside.paint(drop_small(cells, min_area, in_foreground - confidence))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, ops
 
-# A kernel with fewer input or output channels is the first or last layer, which Adam suits better.
+# Adam suits a kernel with fewer input or output channels better, such as the first and the last.
 MIN_CHANNELS = 24
 # Gives an orthogonal update about the root mean square of an Adam update, so one rate serves both.
 UPDATE_SIZE = 0.2

@@ -17,6 +17,9 @@ from keras_w3.supervision.crops import CROPS_PER_PATCH, CropSampler
 from keras_w3.supervision.warp import smooth_noise
 from tools.shipped.sources import DRAWN, REAL, Fields, draw_fields
 
+WORKERS = max((os.cpu_count() or 1) - 1, 1)
+# So many batches in a row may be cut from the same patches.
+BATCHES_PER_TURN = 2 * CROPS_PER_PATCH * WORKERS
 # For all workers together, and for a share of 1.
 DRAWN_FIELDS = 10_000
 INVERTED_SHARE = 0.08
@@ -45,18 +48,17 @@ class _RealSettings(Settings):
 
 def mixed_batches(real: Mapping[str, Fields], settings: Settings) -> Iterator[Batch]:
     """Endless batches like those of `make_dataset`. This forks, so it comes before any model."""
-    workers = max((os.cpu_count() or 1) - 1, 1)
     # Each worker fills one of its two shelves while the other is read.
-    shape = (workers, 2, CROPS_PER_PATCH, settings.batch_size, *[settings.crop_size] * 2)
+    shape = (WORKERS, 2, CROPS_PER_PATCH, settings.batch_size, *[settings.crop_size] * 2)
     shelves = {
         name: np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
         for name, dtype in STORED_AS.items()
     }
     pipes = []
-    for worker in range(workers):
+    for worker in range(WORKERS):
         ours, theirs = multiprocessing.Pipe()
         own = {name: shelf[worker] for name, shelf in shelves.items()}
-        job = (real, replace(settings, seed=settings.seed * workers + worker), workers, own, theirs)
+        job = (real, replace(settings, seed=settings.seed * WORKERS + worker), own, theirs)
         multiprocessing.get_context("fork").Process(target=_fill, args=job, daemon=True).start()
         theirs.close()
         pipes.append(ours)
@@ -78,15 +80,13 @@ def _read(shelves: Batch, pipes: list[Connection]) -> Iterator[Batch]:
             pipe.send(None)
 
 
-def _fill(
-    real: Mapping[str, Fields], settings: Settings, workers: int, shelves: Batch, pipe: Connection
-) -> None:
+def _fill(real: Mapping[str, Fields], settings: Settings, shelves: Batch, pipe: Connection) -> None:
     os.nice(5)
     # A sampler for each source, so that each keeps its own class balance.
     rng = np.random.default_rng(settings.seed)
     samplers = [CropSampler(*real[name], _RealSettings(**asdict(settings))) for name in REAL]
     for kind, share in DRAWN.items():
-        fields = draw_fields(rng, kind, round(DRAWN_FIELDS * share / workers))
+        fields = draw_fields(rng, kind, round(DRAWN_FIELDS * share / WORKERS))
         samplers.append(CropSampler(*fields, settings))
     shares = [*REAL.values(), *DRAWN.values()]
     for turn in count():

@@ -16,7 +16,7 @@ from keras_w3.network.conversion import fold_batch_norm, with_precision
 from keras_w3.network.loss import DepthLoss
 from keras_w3.network.optimiser import ConvolutionMuon
 from keras_w3.network.trainer import learning_rate_factor
-from tools.shipped.batches import Batch, mixed_batches
+from tools.shipped.batches import BATCHES_PER_TURN, Batch, mixed_batches
 from tools.shipped.factoring import factor, with_batch_norm
 from tools.shipped.sources import REAL, read_fields
 from tools.shipped.train import finished_rounds, settings_for
@@ -27,7 +27,7 @@ LEARNING_RATE = 4e-4
 # With no batch norm, decay shrinks the outputs too.
 KERNEL_DECAY = 0.01
 BATCH_SIZE = 16
-TYPICAL_CROPS = 96
+TYPICAL_BATCHES = 3
 
 
 def imitation_loss(targets: KerasTensor, logits: KerasTensor) -> KerasTensor:
@@ -58,20 +58,20 @@ def distil(work: Path, steps: int, precision: str) -> None:
     """`work` is as `train` left it."""
     settings = settings_for(1, precision, seed=len(finished_rounds(work)))
     batches = mixed_batches({name: read_fields(work / f"{name}.npz") for name in REAL}, settings)
-    # Batches in a row are cut from the same patches.
-    spaced = islice(batches, 0, 16 * TYPICAL_CROPS // settings.batch_size, 16)
+    spaced = islice(batches, 0, TYPICAL_BATCHES * BATCHES_PER_TURN, BATCHES_PER_TURN)
     typical = np.concatenate([batch["image"] for batch in spaced], dtype=np.float32)
     started, network = time.monotonic(), keras.saving.load_model(work / NETWORK_FILE)
     teacher = with_precision(fold_batch_norm(network), precision)
     student = with_precision(factor(network, typical), precision)
     trainer = keras.Sequential([student])
+    # By this Keras knows to scale the loss in float16.
+    trainer.dtype_policy = precision
     trainer.compile(ConvolutionMuon(KERNEL_DECAY, beta_2=0.99), imitation_loss)
     for step, lesson in enumerate(islice(lessons(batches, teacher), steps)):
         trainer.optimizer.learning_rate = LEARNING_RATE * learning_rate_factor(step / steps)
         trainer.train_on_batch(*lesson)
-        if step % 500 == 499:
-            print(f"step {step + 1}  loss {trainer.get_metrics_result()['loss']:.4f}", flush=True)
-            trainer.reset_metrics()
+        if step % 500 == 0:
+            print(f"Distilling: step {step} of {steps}", flush=True)
     distilled = with_batch_norm(with_precision(student, "float32"), network, typical)
     distilled.save(work / DISTILLED_FILE)
     done = {"distilling_steps": steps, "distilling_seconds": time.monotonic() - started}
