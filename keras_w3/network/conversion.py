@@ -8,7 +8,7 @@ from keras import layers
 def with_precision(network: keras.Model, precision: str) -> keras.Model:
     """Return a copy that computes in the Keras dtype policy `precision`."""
     copy = keras.models.clone_model(
-        network, clone_function=lambda layer: _like(layer, dtype=precision)
+        network, clone_function=lambda layer: layer_like(layer, dtype=precision)
     )
     copy.set_weights(network.get_weights())
     return copy
@@ -16,15 +16,14 @@ def with_precision(network: keras.Model, precision: str) -> keras.Model:
 
 def fold_batch_norm(network: keras.Model) -> keras.Model:
     """Return a float32 copy in which each convolution also does the batch norm that follows it."""
-    norms = [layer for layer in network.layers if isinstance(layer, layers.BatchNormalization)]
-    norm_after = {id(norm.input): norm for norm in norms}
+    norm_after = norms_by_input(network)
 
     def convert(layer: layers.Layer) -> layers.Layer:
         if isinstance(layer, layers.BatchNormalization):
             return layers.Identity(name=layer.name, dtype="float32")
         if id(layer.output) in norm_after:
-            return _like(layer, dtype="float32", use_bias=True)
-        return _like(layer, dtype="float32")
+            return layer_like(layer, dtype="float32", use_bias=True)
+        return layer_like(layer, dtype="float32")
 
     def call(layer: layers.Layer, *inputs: keras.KerasTensor, **_: object) -> keras.KerasTensor:
         return inputs[0] if isinstance(layer, layers.Identity) else layer(*inputs)
@@ -41,5 +40,11 @@ def fold_batch_norm(network: keras.Model) -> keras.Model:
     return folded
 
 
-def _like(layer: layers.Layer, **changes: object) -> layers.Layer:
+def norms_by_input(network: keras.Model) -> dict[int, layers.BatchNormalization]:
+    """Each batch norm, under the `id` of the tensor that it takes."""
+    norms = (layer for layer in network.layers if isinstance(layer, layers.BatchNormalization))
+    return {id(norm.input): norm for norm in norms}
+
+
+def layer_like(layer: layers.Layer, **changes: object) -> layers.Layer:
     return type(layer).from_config({**layer.get_config(), **changes})

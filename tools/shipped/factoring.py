@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from keras_w3.network.conversion import fold_batch_norm
+from keras_w3.network.conversion import fold_batch_norm, layer_like, norms_by_input
 
 # oneDNN computes output channels in blocks of this many.
 CHANNEL_BLOCK = 16
@@ -42,8 +42,7 @@ def factor(network: keras.Model, images: np.ndarray) -> keras.Model:
 def with_batch_norm(factored: keras.Model, network: keras.Model, images: np.ndarray) -> keras.Model:
     """Give `factored` the batch norms of `network` again, which `fit` needs. Its outputs stay."""
     trainable = _split_layers(network)
-    norms = [layer for layer in trainable.layers if isinstance(layer, layers.BatchNormalization)]
-    norm_after = {id(norm.input): norm for norm in norms}
+    norm_after = norms_by_input(trainable)
     for layer in _convolutions(trainable):
         source = factored.get_layer(layer.name)
         if not (norm := norm_after.get(id(layer.output))):
@@ -66,8 +65,7 @@ def _split_layers(network: keras.Model) -> keras.Model:
     whole = {layer.name: layer for layer in _convolutions(network) if layer.kernel_size == (3, 3)}
 
     def clone(layer: layers.Layer) -> layers.Layer:
-        changes = {"kernel_size": (1, 3)} if layer.name in whole else {}
-        return type(layer).from_config(layer.get_config() | changes)
+        return layer_like(layer, kernel_size=(1, 3)) if layer.name in whole else layer_like(layer)
 
     def call(layer: layers.Layer, inputs: keras.KerasTensor, **_: object) -> keras.KerasTensor:
         if layer.name in whole:
