@@ -1,5 +1,6 @@
 """Axes, channels and calibration, from each kind of file."""
 
+import shutil
 import sys
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from vendor_files import write_czi, write_lif, write_zarr
+from vendor_files import write_czi, write_lif, write_ome_set, write_zarr
 
 from keras_w3 import InputError
 from keras_w3.io.calibration import Calibration
@@ -117,23 +118,47 @@ def test_a_pyramid_is_one_image_and_series_have_their_own_calibration(tmp_path):
 
 
 def test_an_image_that_spans_files_belongs_to_the_first(tmp_path, run):
-    planes = "".join(
-        f'<TiffData FirstC="{c}" PlaneCount="1"><UUID FileName="{c}.ome.tif">u{c}</UUID></TiffData>'
-        for c in range(2)
-    )
-    for c in range(2):
-        xml = (
-            f'<?xml version="1.0"?><OME xmlns="ome" UUID="u{c}"><Image><Pixels Type="uint8"'
-            ' DimensionOrder="XYCZT" SizeX="50" SizeY="30" SizeC="2" SizeZ="1" SizeT="1">'
-            f"{planes}</Pixels></Image></OME>"
-        )
-        tifffile.imwrite(tmp_path / f"{c}.ome.tif", FIELD + c, description=xml, metadata=None)
-    assert np.array_equal(read_all(tmp_path / "0.ome.tif")[1], [[FIELD, FIELD + 1]])
+    write_ome_set(tmp_path, [[[FIELD], [FIELD + 1]]])
+    assert np.array_equal(read_all(tmp_path / "0_0.ome.tif")[1], [[FIELD, FIELD + 1]])
     assert "in 1 of 1 images" in run("segment", ".", "--channel", 1).stdout
-    assert "only continues" in run("segment", "1.ome.tif").stderr
-    (tmp_path / "1.ome.tif").unlink()
-    with pytest.raises(InputError, match="plane 2 is missing"):
-        read_all(tmp_path / "0.ome.tif")
+    assert "only continues" in run("segment", "0_1.ome.tif").stderr
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_lost_file_of_a_set_fails_its_own_image_alone(tmp_path, lost):
+    write_ome_set(tmp_path, [[[FIELD], [FIELD]], [[FIELD], [FIELD + 1]]])
+    (tmp_path / f"0_{lost}.ome.tif").unlink()
+    with pytest.raises(InputError, match=f"plane {lost + 1} is missing"):
+        read_all(tmp_path / f"0_{1 - lost}.ome.tif")
+    assert np.array_equal(read_all(tmp_path / "1_0.ome.tif")[1], [[FIELD, FIELD + 1]])
+
+
+@pytest.mark.parametrize("own_uuid", [True, False])
+def test_a_position_opens_without_the_files_of_the_others(tmp_path, monkeypatch, own_uuid):
+    write_ome_set(tmp_path, [[[FIELD + position]] for position in range(3)], own_uuid)
+    opened, open_handle = set(), tifffile.FileHandle.open
+
+    def spy(handle):
+        open_handle(handle)
+        opened.add(handle.name)
+
+    monkeypatch.setattr(tifffile.FileHandle, "open", spy)
+    picture = read_image(tmp_path / "1_0.ome.tif")
+    assert np.array_equal(picture.pixels, FIELD + 1)
+    assert picture.pixel_size == 2
+    assert opened == {"1_0.ome.tif"}
+
+
+def test_a_copied_file_of_a_set_keeps_its_image(tmp_path):
+    write_ome_set(tmp_path, [[[FIELD]], [[FIELD + 1]]])
+    shutil.copy(tmp_path / "1_0.ome.tif", tmp_path / "copy.ome.tif")
+    assert np.array_equal(read_image(tmp_path / "copy.ome.tif").pixels, FIELD + 1)
+
+
+def test_broken_ome_metadata_leaves_a_plain_image(tmp_path):
+    xml = '<?xml version="1.0"?><OME xmlns="ome"><Image Name="a & b"></OME>'
+    tifffile.imwrite(tmp_path / "a.ome.tif", FIELD, description=xml, metadata=None)
+    assert np.array_equal(read_image(tmp_path / "a.ome.tif").pixels, FIELD)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
-"""Small CZI, LIF and OME-Zarr files with known content."""
+"""Small CZI, LIF, OME-TIFF and OME-Zarr files with known content."""
 
 import struct
 
 import numpy as np
+import tifffile
 import zarr
 from pylibCZIrw import czi
 
@@ -36,6 +37,30 @@ def write_lif(path, tiles, positions, **flags):
     header = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
     block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, tiles.size, 0x2A, 1) + "M".encode("utf-16-le")
     path.write_bytes(header + block + tiles.tobytes())
+
+
+def write_ome_set(folder, pixels, own_uuid=True):
+    """uint8 `pixels` [P, C, T, H, W] as files P_C.ome.tif. Position P has pixels of P + 1 µm."""
+    pixels = np.asarray(pixels)
+    positions, channels, frames, height, width = pixels.shape
+
+    def image(p):
+        planes = "".join(
+            f'<TiffData FirstC="{c}" FirstT="{t}" IFD="{t}" PlaneCount="1">'
+            f'<UUID FileName="{p}_{c}.ome.tif">u{p}_{c}</UUID></TiffData>'
+            for c, t in np.ndindex(channels, frames)
+        )
+        return (
+            f'<Image><Pixels Type="uint8" DimensionOrder="XYCZT" SizeX="{width}" SizeY="{height}"'
+            f' SizeC="{channels}" SizeZ="1" SizeT="{frames}" PhysicalSizeX="{p + 1}"'
+            f' PhysicalSizeY="{p + 1}">{planes}</Pixels></Image>'
+        )
+
+    images = "".join(map(image, range(positions)))
+    for p, c in np.ndindex(positions, channels):
+        uuid = f'UUID="u{p}_{c}"' if own_uuid else ""
+        xml = f'<?xml version="1.0"?><OME xmlns="ome" {uuid}>{images}</OME>'
+        tifffile.imwrite(folder / f"{p}_{c}.ome.tif", pixels[p, c], description=xml, metadata=None)
 
 
 def write_zarr(path, fields, zarr_format):

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSeries
 
+from keras_w3.io.formats.ome_set import begins_here, narrowed_metadata, other_files
 from keras_w3.io.formats.series import UNKNOWN, Series
 from keras_w3.io.formats.tiff_metadata import describe_series
 
@@ -19,38 +21,35 @@ _CUT_OFF = "the file is cut off"
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     # Read as OME, Micro-Manager's positions are series, each in its own file.
-    with TiffFile(path, is_mmstack=False, is_ndtiff=False) as tiff:
-        _require_all_pages(tiff)
-        yield [
-            Series(
-                _axes(series),
-                series.shape,
-                _count_outer_axes(series),
-                partial(_read_block, tiff, series),
-                calibration,
-                channel_names,
-                _guessed_axes(tiff, series),
-                _other_files(tiff, series),
-            )
-            for series, (calibration, channel_names) in zip(
-                tiff.series, describe_series(tiff), strict=True
-            )
-            if not series.keyframe.is_reduced and _begins_here(tiff, series)
-        ]
+    open_file = partial(TiffFile, path, is_mmstack=False, is_ndtiff=False)
+    with open_file() as tiff:
+        if (own := narrowed_metadata(tiff)) is None:
+            yield _series_in(tiff)
+        elif own.find("{*}Image") is None:
+            yield []
+        else:
+            with open_file(omexml=ElementTree.tostring(own, "unicode")) as narrowed:
+                yield _series_in(narrowed)
 
 
-def _begins_here(tiff: TiffFile, series: TiffPageSeries) -> bool:
-    """An OME data set can span files, each of which lists all of it."""
-    if series.kind != "ome":
-        return True
-    first = next(page for page in series if page is not None)
-    return Path(first.parent.filehandle.path).samefile(tiff.filehandle.path)
-
-
-def _other_files(tiff: TiffFile, series: TiffPageSeries) -> list[Path]:
-    pages = series if series.is_multifile else []
-    paths = {page.parent.filehandle.path for page in pages if page is not None}
-    return sorted(map(Path, paths - {tiff.filehandle.path}))
+def _series_in(tiff: TiffFile) -> list[Series]:
+    _require_all_pages(tiff)
+    return [
+        Series(
+            _axes(series),
+            series.shape,
+            _count_outer_axes(series),
+            partial(_read_block, tiff, series),
+            calibration,
+            channel_names,
+            _guessed_axes(tiff, series),
+            other_files(tiff, series),
+        )
+        for series, (calibration, channel_names) in zip(
+            tiff.series, describe_series(tiff), strict=True
+        )
+        if not series.keyframe.is_reduced and begins_here(tiff, series)
+    ]
 
 
 def _require_all_pages(tiff: TiffFile) -> None:
@@ -115,8 +114,8 @@ def _read_page(series: TiffPageSeries, number: int) -> np.ndarray:
     file = page.parent.filehandle
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
         raise ValueError(_CUT_OFF)
-    with ExitStack() as other_files:
+    with ExitStack() as reopened:
         if file.closed:
             file.open()
-            other_files.callback(file.close)
+            reopened.callback(file.close)
         return page.asarray()
