@@ -123,10 +123,12 @@ def main(
         command = [sys.executable, "-m", f"tools.shipped.{step}", str(work), str(length), precision]
         subprocess.run(command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": backend}, check=True)
 
+    distilled = work / DISTILLING_FILE
     for _ in range(len(finished_rounds(work)), rounds):
-        (work / DISTILLING_FILE).unlink(missing_ok=True)
+        distilled.unlink(missing_ok=True)
         run("train", minutes, backend)
-    if not (work / DISTILLING_FILE).exists():
+    done = json.loads(distilled.read_text())["distilling_steps"] if distilled.exists() else None
+    if done != distilling_steps:
         run("distil", distilling_steps, "tensorflow")
     version = export(work, held_out, cell_diameter, settings_for(rounds * minutes, precision))
     target = ROOT / "saved_models" / "default" / "1"
