@@ -191,7 +191,8 @@ class Validation:
 
 _LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _AREAS = (0.0, 8.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0, 128.0)
-_CONFIDENCES = (0.0, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9)
+# Higher ones gain little on clear validation images, and drop most real cells of harder ones.
+_CONFIDENCES = (0.0, 0.6, 0.7, 0.75, 0.8)
 
 # For each of a rule's thresholds: where tuning starts, and the values that it may take.
 Candidates = dict[str, tuple[float, tuple[float, ...]]]

@@ -1,5 +1,6 @@
 import numpy as np
 
+from keras_w3.settings import THRESHOLD_CANDIDATES
 from keras_w3.training.tuning import sparing_small_cells, tune
 
 VALUES = (0, 1, 2, 3, 4, 5, 6, 7)
@@ -28,3 +29,13 @@ def test_the_least_area_does_not_rise_into_the_outlined_cells():
     assert tuned([1] + [5] * 5 + [50] * 14) == 5
     assert tuned([50] * 20) == 7
     assert tuned([1] * 20) == 2
+
+
+def test_clear_validation_cells_do_not_raise_the_confidence_past_fainter_real_ones():
+    real, false, real_elsewhere = np.full(100, 0.97), np.array([0.65, 0.84]), 0.82
+
+    def quality(trial):
+        found, wrong = (np.sum(each >= trial["confidence"]) for each in (real, false))
+        return found / (len(real) + wrong)
+
+    assert 0.65 < tune(quality, THRESHOLD_CANDIDATES["watershed"])["confidence"] < real_elsewhere
