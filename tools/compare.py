@@ -134,13 +134,15 @@ def tabulate(runs: list[dict[str, Any]]) -> str:
     for (name, minutes, _), group in sorted(groups.items()):
         mean = {key: float(np.mean([run[key] for run in group])) for key in ("steps", *COLUMNS)}
         first, seeds = group[0], ", ".join(str(run["seed"]) for run in group)
-        about = [name, f"{minutes:g}", f"{first['tool']} {first['version']}", first["precision"]]
+        formats = ", ".join(sorted({run["precision"] for run in group}))
+        about = [name, f"{minutes:g}", f"{first['tool']} {first['version']}", formats]
         figures = [
             mean[key] if key.startswith(("ap", "pq")) else round(mean[key]) for key in COLUMNS
         ]
-        rows.append([*about, seeds, round(mean["steps"]), *figures])
+        each = ", ".join(f"{run['pq']:.3f}" for run in group)
+        rows.append([*about, seeds, round(mean["steps"]), *figures, each])
     header = ["Set", "Minutes", "Tool", "Format", "Seeds", "Steps", "AP50", "AP50 by image", "PQ"]
-    table = markdown_table([*header, *(key.title() for key in COLUMNS[3:])], rows)
+    table = markdown_table([*header, *(key.title() for key in COLUMNS[3:]), "PQ by seed"], rows)
     return f"{table}\n\nMeasured on {' and '.join(sorted({run['hardware'] for run in runs}))}."
 
 
