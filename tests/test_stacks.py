@@ -14,6 +14,7 @@ from keras_w3 import InputError
 from keras_w3.io.calibration import Calibration
 from keras_w3.io.channels import Reading
 from keras_w3.io.formats.opening import open_series
+from keras_w3.io.pairing import pair_where_annotated
 from keras_w3.io.pixels import read_image
 from keras_w3.io.stack import open_stack
 
@@ -134,6 +135,34 @@ def test_a_lost_file_of_a_set_fails_its_own_image_alone(tmp_path, lost):
 
 
 @pytest.mark.parametrize("own_uuid", [True, False])
+def test_a_position_taken_out_of_its_set_reads_as_before(tmp_path, own_uuid):
+    write_ome_set(tmp_path, [[[FIELD], [FIELD + 1]]] * 2, own_uuid)
+    for path in tmp_path.glob("1_*"):
+        path.unlink()
+    assert read_image(tmp_path / "0_0.ome.tif").pixel_size == 1
+    with open_series(tmp_path / "0_1.ome.tif") as found:
+        assert found == []
+
+
+def test_a_renamed_file_without_a_uuid_keeps_its_pixels(tmp_path):
+    write_ome_set(tmp_path, [[[FIELD]], [[FIELD + 1]]], own_uuid=False)
+    (tmp_path / "1_0.ome.tif").rename(tmp_path / "renamed.ome.tif")
+    assert np.array_equal(read_image(tmp_path / "renamed.ome.tif").pixels, FIELD + 1)
+
+
+def test_only_the_first_file_of_an_image_needs_an_annotation(tmp_path):
+    write_ome_set(tmp_path, [[[FIELD], [FIELD]]] * 2)
+    first, second, mask = (tmp_path / n for n in ("0_0.ome.tif", "1_0.ome.tif", "0_0_masks.tif"))
+    tifffile.imwrite(mask, FIELD // 128)
+    assert pair_where_annotated(tmp_path) == {first: mask, second: None}
+
+
+def test_shards_share_the_images_of_a_set_and_not_its_files(tmp_path, run):
+    write_ome_set(tmp_path, [[[FIELD], [FIELD]]] * 2)
+    assert "in 1 of 1 images" in run("segment", ".", "--channel", 1, "--shard", "2/2").stdout
+
+
+@pytest.mark.parametrize("own_uuid", [True, False])
 def test_a_position_opens_without_the_files_of_the_others(tmp_path, monkeypatch, own_uuid):
     write_ome_set(tmp_path, [[[FIELD + position]] for position in range(3)], own_uuid)
     opened, open_handle = set(), tifffile.FileHandle.open
@@ -189,6 +218,14 @@ def test_the_choice_of_channels(tmp_path, channel, inputs, expected):
     else:
         pixels = np.atleast_3d(read_image(tmp_path / "a.tif", reading).pixels)
         assert np.array_equal(np.moveaxis(pixels, -1, 0), TZCYX[0, list(expected), 0])
+
+
+@pytest.mark.parametrize("chosen", ["2", "1,3"])
+def test_the_error_proposes_the_unnamed_channels_of_training(tmp_path, chosen):
+    tifffile.imwrite(tmp_path / "a.tif", TZCYX[0, :, 0], imagej=True, metadata={"axes": "CYX"})
+    inputs = read_image(tmp_path / "a.tif", Reading(chosen)).inputs
+    with pytest.raises(InputError, match=rf"--channel {chosen}\.$"):
+        read_image(tmp_path / "a.tif", Reading(inputs=inputs))
 
 
 def test_rgb_is_one_input_unless_a_colour_is_chosen(tmp_path):

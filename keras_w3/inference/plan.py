@@ -81,11 +81,12 @@ def plan(job: Job, sources: Sequence[Path]) -> list[Task]:
     record, names = ModelRecord.read(job.model), sorted(distinct_names(sources).items())
     # An image keeps its name when a namesake comes or goes, and so keeps its results.
     earlier = job.results.earlier_names()
-    files = [
-        Task(earlier.get(job.results.relative(path), name), path, turn)
-        for turn, (path, name) in enumerate(names)
-    ]
-    of_file = [_tasks_of_file(job, record, file) for file in files]
+    files, of_file, turn = [], [], 0
+    for path, name in names:
+        files.append(Task(earlier.get(job.results.relative(path), name), path, turn))
+        of_file.append(_tasks_of_file(job, record, files[-1]))
+        # A file that only continues another takes no turn, or some shards would get only such.
+        turn += bool(of_file[-1])
     continuations = {path for tasks in of_file for task in tasks for path in task.other_files}
     tasks = []
     for file, found in zip(files, of_file, strict=True):

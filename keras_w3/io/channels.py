@@ -49,8 +49,8 @@ class Reading:
             channels = list(range(len(names)))
         if self.inputs is not None and len(channels) != len(self.inputs):
             raise self._mismatch(stack)
-        # Several channels without names are known by number, so that their order is kept.
-        inputs = (names[at] or numbers[at] * (len(channels) > 1) for at in channels)
+        # Channels without names are known by number, so that their choice and order are kept.
+        inputs = (names[at] or numbers[at] * (len(names) > 1) for at in channels)
         return Choice(tuple(channels), tuple(inputs))
 
     def _has_moved_channel(self, names: Sequence[str]) -> bool:
@@ -61,7 +61,8 @@ class Reading:
     def _mismatch(self, stack: Stack) -> InputError:
         inputs = self.inputs or ()
         named = f" ({', '.join(inputs)})" if all(inputs) else ""
-        example = ",".join(map(str, range(1, len(inputs) + 1)))
+        numbers = (name[1:] if name[:1] == "#" else str(at) for at, name in enumerate(inputs, 1))
+        example = ",".join(numbers)
         cure = f"Choose with --channel, by name or number, as in --channel {example}."
         if len(stack.channel_names) < len(inputs):
             cure = "Give images with the channels that it was trained on."

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keras_w3.errors import InputError, UsageError
+from keras_w3.io.formats.opening import continues_another
 from keras_w3.io.listing import (
     annotations_in,
     existing,
@@ -58,7 +59,9 @@ def pair_training_folder(folder: Path) -> Pairing:
     if not images:
         raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
     index_by_name((image_key(image), image) for image in images)
-    return _pair(images, sorted(set(annotations_in(folder)) - set(images)), by_series=True)
+    pairing = _pair(images, sorted(set(annotations_in(folder)) - set(images)), by_series=True)
+    missing = {path: why for path, why in pairing.missing.items() if not continues_another(path)}
+    return replace(pairing, missing=missing)
 
 
 def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:

@@ -20,17 +20,24 @@ def narrowed_metadata(tiff: TiffFile) -> ElementTree.Element | None:
         return None
     path = Path(tiff.filehandle.path)
 
-    def is_another_file(uuid: ElementTree.Element) -> bool:
-        name = uuid.get("FileName", path.name)
+    def is_this_file(uuid: ElementTree.Element) -> bool:
         # A copy is known by its UUID, and a file of Micro-Manager's by its name alone.
-        is_this = uuid.text == root.get("UUID") or name.lower() == path.name.lower()
-        return not is_this and (path.parent / name).is_file()
+        name = uuid.get("FileName", path.name)
+        return uuid.text == root.get("UUID") or name.lower() == path.name.lower()
 
-    others = [
-        image
-        for image in root.findall("{*}Image")
-        if (uuid := _first_plane_uuid(image)) is not None and is_another_file(uuid)
-    ]
+    def lists_this_file(element: ElementTree.Element) -> bool:
+        return any(map(is_this_file, element.iterfind(".//{*}UUID")))
+
+    was_renamed = not lists_this_file(root)
+
+    def belongs_elsewhere(image: ElementTree.Element) -> bool:
+        first = _first_plane_uuid(image)
+        if first is None or is_this_file(first):
+            return False
+        may_lie_here = was_renamed or lists_this_file(image)
+        return not may_lie_here or (path.parent / first.attrib["FileName"]).is_file()
+
+    others = list(filter(belongs_elsewhere, root.findall("{*}Image")))
     for image in others:
         root.remove(image)
     return root if others else None

@@ -1,7 +1,7 @@
 """Choosing a file's reader, and putting its failures into words."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -35,6 +35,14 @@ def open_series(path: Path, part: str = "") -> Iterator[list[Series]]:
         with reading(path):
             found = files.enter_context(reader.open_series(path / part))
         yield found
+
+
+def continues_another(path: Path) -> bool:
+    """Whether this is a TIFF whose planes belong to an image that begins in another file."""
+    if READER_OF.get(path.suffix.lower()) == "tiff":
+        with suppress(InputError), open_series(path) as found:
+            return not found
+    return False
 
 
 @contextmanager
