@@ -1,3 +1,5 @@
+from itertools import repeat
+
 import keras
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from keras_w3.network.conversion import fold_batch_norm
 from keras_w3.network.loss import DepthLoss
 from keras_w3.network.unet import build_unet, size_multiple
-from tools.shipped.distil import imitation_loss, lessons
+from tools.shipped.distil import DISTILLED_FILE, distil, distilled_so_far, imitation_loss, lessons
 from tools.shipped.factoring import factor, with_batch_norm
 
 
@@ -99,3 +101,21 @@ def test_crops_are_turned_every_way_after_the_teacher_saw_them():
     for images, targets in turned:
         assert (targets[..., :4] == np.array([6, 4, 5, 3])[images.astype(int)]).all()
         assert (targets[..., 4:] == 10 + images).all()
+
+
+def test_a_longer_distillation_carries_on_from_a_shorter(network, images, tmp_path, monkeypatch):
+    batch = {"image": np.tile(images[:, :16, :16], (2, 1, 1, 1)), "weights": np.ones((16, 16, 16))}
+    monkeypatch.setattr("tools.shipped.distil.read_fields", lambda _: None)
+    monkeypatch.setattr("tools.shipped.distil.mixed_batches", lambda *_: repeat(batch))
+    network.save(tmp_path / "network.keras")
+
+    def outputs_after(steps):
+        distil(tmp_path, steps, "float32")
+        return keras.saving.load_model(tmp_path / DISTILLED_FILE)(batch["image"]).numpy()
+
+    shorter = outputs_after(2)
+    monkeypatch.delattr("tools.shipped.distil.factor")
+    longer = outputs_after(3)
+    assert 0 < np.std(longer - shorter) < 0.1 * shorter.std()
+    assert np.array_equal(outputs_after(1), longer)
+    assert distilled_so_far(tmp_path)["distilling_steps"] == 3

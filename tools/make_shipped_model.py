@@ -1,6 +1,5 @@
 """Make saved_models/default from public annotated images and drawn ones."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -27,7 +26,7 @@ from keras_w3.training.tuning import tune
 from keras_w3.training.validator import Validator
 from tools.drawing.fields import KINDS, draw_any_field
 from tools.records import ROOT
-from tools.shipped.distil import DISTILLED_FILE, DISTILLING_FILE
+from tools.shipped.distil import DISTILLED_FILE, distilled_so_far
 from tools.shipped.sources import DRAWN, REAL, write_fields
 from tools.shipped.train import finished_rounds, settings_for
 
@@ -84,7 +83,7 @@ def export(
             rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
             for rule, best in thresholds.items()
         },
-        training={"from": SCRATCH} | totals | json.loads((work / DISTILLING_FILE).read_text()),
+        training={"from": SCRATCH} | totals | distilled_so_far(work),
     )
     # With no validator, whose picture would put training images into the package.
     return write_version(work / "model", frozen, record, network, None)
@@ -97,7 +96,7 @@ def export(
 @click.option(
     "--backend", type=click.Choice(["jax", "tensorflow"]), default="jax", help="Of rounds."
 )
-@click.option("--distilling-steps", default=15_000)
+@click.option("--distilling-steps", default=20_000)
 @click.option("--precision", type=click.Choice(PRECISIONS[1:]), default="mixed_bfloat16")
 @click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
 def main(
@@ -111,7 +110,7 @@ def main(
 ) -> None:
     """Train on train/ of four sets in DATA and on drawn fields, and replace the shipped model.
 
-    What an earlier run finished in --results is kept.
+    The rounds and steps that an earlier run finished in --results count towards those asked for.
     """
     # It would take the memory that the training process needs.
     tf.config.set_visible_devices([], "GPU")
@@ -123,13 +122,9 @@ def main(
         command = [sys.executable, "-m", f"tools.shipped.{step}", str(work), str(length), precision]
         subprocess.run(command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": backend}, check=True)
 
-    distilled = work / DISTILLING_FILE
     for _ in range(len(finished_rounds(work)), rounds):
-        distilled.unlink(missing_ok=True)
         run("train", minutes, backend)
-    done = json.loads(distilled.read_text())["distilling_steps"] if distilled.exists() else None
-    if done != distilling_steps:
-        run("distil", distilling_steps, "tensorflow")
+    run("distil", distilling_steps, "tensorflow")
     version = export(work, held_out, cell_diameter, settings_for(rounds * minutes, precision))
     target = ROOT / "saved_models" / "default" / "1"
     shutil.rmtree(target, ignore_errors=True)

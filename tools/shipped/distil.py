@@ -19,10 +19,9 @@ from keras_w3.network.trainer import learning_rate_factor
 from tools.shipped.batches import BATCHES_PER_TURN, Batch, mixed_batches
 from tools.shipped.factoring import factor, with_batch_norm
 from tools.shipped.sources import REAL, read_fields
-from tools.shipped.train import finished_rounds, settings_for
+from tools.shipped.train import DISTILLING_FILE, finished_rounds, settings_for
 
 DISTILLED_FILE = "distilled.keras"
-DISTILLING_FILE = "distilling.json"
 LEARNING_RATE = 4e-4
 # With no batch norm, decay shrinks the outputs too.
 KERNEL_DECAY = 0.01
@@ -54,27 +53,41 @@ def lessons(batches: Iterator[Batch], teacher: keras.Model) -> Iterator[tuple[np
                 yield turned[..., :1], turned[..., 1:]
 
 
+def distilled_so_far(work: Path) -> dict[str, float]:
+    path = work / DISTILLING_FILE
+    nothing = {"distilling_steps": 0, "distilling_seconds": 0}
+    return json.loads(path.read_text()) if path.exists() else nothing
+
+
 def distil(work: Path, steps: int, precision: str) -> None:
-    """`work` is as `train` left it."""
-    settings = settings_for(1, precision, seed=len(finished_rounds(work)))
+    """`work` is as `train` left it. The steps of an earlier, shorter run count towards `steps`."""
+    before = distilled_so_far(work)
+    if (first_step := int(before["distilling_steps"])) >= steps:
+        return
+    settings = settings_for(1, precision, seed=len(finished_rounds(work)) + first_step)
     batches = mixed_batches({name: read_fields(work / f"{name}.npz") for name in REAL}, settings)
     spaced = islice(batches, 0, TYPICAL_BATCHES * BATCHES_PER_TURN, BATCHES_PER_TURN)
     typical = np.concatenate([batch["image"] for batch in spaced], dtype=np.float32)
     started, network = time.monotonic(), keras.saving.load_model(work / NETWORK_FILE)
     teacher = with_precision(fold_batch_norm(network), precision)
-    student = with_precision(factor(network, typical), precision)
+    if first_step:
+        factored = fold_batch_norm(keras.saving.load_model(work / DISTILLED_FILE))
+    else:
+        factored = factor(network, typical)
+    student = with_precision(factored, precision)
     trainer = keras.Sequential([student])
     # By this Keras knows to scale the loss in float16.
     trainer.dtype_policy = precision
     trainer.compile(ConvolutionMuon(KERNEL_DECAY, beta_2=0.99), imitation_loss)
-    for step, lesson in enumerate(islice(lessons(batches, teacher), steps)):
+    for step, lesson in zip(range(first_step, steps), lessons(batches, teacher), strict=False):
         trainer.optimizer.learning_rate = LEARNING_RATE * learning_rate_factor(step / steps)
         trainer.train_on_batch(*lesson)
         if step % 500 == 0:
             print(f"Distilling: step {step} of {steps}", flush=True)
     distilled = with_batch_norm(with_precision(student, "float32"), network, typical)
     distilled.save(work / DISTILLED_FILE)
-    done = {"distilling_steps": steps, "distilling_seconds": time.monotonic() - started}
+    seconds = before["distilling_seconds"] + time.monotonic() - started
+    done = {"distilling_steps": steps, "distilling_seconds": seconds}
     (work / DISTILLING_FILE).write_text(json.dumps(done))
 
 

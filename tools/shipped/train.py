@@ -16,6 +16,7 @@ from tools.shipped.batches import mixed_batches
 from tools.shipped.sources import REAL, read_fields
 
 ROUNDS_FILE = "rounds.json"
+DISTILLING_FILE = "distilling.json"
 # The fifth level doubles how far it sees, since nothing tells it the size of the cells.
 WIDTHS = (32, 64, 96, 128, 192)
 STEPS_PER_RATE = 100
@@ -76,6 +77,8 @@ def train(work: Path, minutes: float, precision: str) -> None:
         shuffle=False,
         verbose=0,
     )
+    # What was distilled from the earlier weights no longer counts.
+    (work / DISTILLING_FILE).unlink(missing_ok=True)
     with_precision(network, "float32").save(work / NETWORK_FILE)
     done = {"steps": int(trainer.optimizer.iterations), "seconds": deadline - schedule.started}
     (work / ROUNDS_FILE).write_text(json.dumps([*rounds, done]))
