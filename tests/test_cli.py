@@ -54,6 +54,33 @@ def test_segment_and_evaluate_give_the_same_scores(run):
     assert len(list(Path("drawn").glob("*_w3_mistakes.png"))) == 3
 
 
+def test_cells_found_on_a_blank_plane_of_the_truth_are_pointed_out(run):
+    found = np.ones((2, 5, 6), np.int16)
+    tifffile.imwrite("found.tif", found)
+    tifffile.imwrite("blank.tif", found * np.int16([[[1]], [[0]]]))
+    tifffile.imwrite("marked.tif", found * np.int16([[[1]], [[-1]]]))
+    blank, marked = (
+        run("evaluate", "found.tif", f"{n}.tif", "--json") for n in ("blank", "marked")
+    )
+    assert json.loads(blank.stdout)["fp"] == 1 and "count as false: 1 of 2" in blank.stderr
+    assert json.loads(marked.stdout)["fp"] == 0 and not marked.stderr
+    assert "count as false" not in run("evaluate", "found.tif", "blank.tif", "--partial").stderr
+
+
+def test_a_models_plots_are_no_images(run, shipped):
+    shutil.copytree(shipped.path, "data/images/my_model/1")
+    shutil.copy("data/masks/nuclei_1.tif", "data/images/my_model/1/training.png")
+    assert run("inspect", "data").exit_code == 0
+
+
+def test_any_command_ends_with_130_after_ctrl_c(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("keras_w3.inspection.survey.survey_folder", interrupt)
+    assert run("inspect", "data").exit_code == 130
+
+
 def test_flips_reach_the_model(run, shipped):
     assert run("segment", "data/images/nuclei_2.tif", "--flips").exit_code == 0
     image, labels = map(

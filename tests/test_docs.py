@@ -50,6 +50,7 @@ def workspace(run, shipped, monkeypatch):
     for name, source in {
         "examples/nuclei": EXAMPLES,
         "annotated": EXAMPLES,
+        "held_out": EXAMPLES,
         "new_images": EXAMPLES / "images",
         "plate": EXAMPLES / "images",
         "new_masks": EXAMPLES / "masks",

@@ -67,6 +67,17 @@ def equal_arrays(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
+def test_images_of_two_pixel_sizes_are_pointed_out(field, tmp_path, monkeypatch, exported):
+    write_fields(tmp_path, [field, field])
+    for number in (1, 2):
+        metadata = {"imagej": True, "resolution": (number, number), "metadata": {"unit": "um"}}
+        tifffile.imwrite(tmp_path / f"images/nuclei_{number}.tif", field[0], **metadata)
+    warnings = []
+    monkeypatch.setattr(fitting.logger, "warning", warnings.append)
+    keras_w3.fit(tmp_path, tmp_path / "model", start="scratch", steps=1, **SMALL)
+    assert "same pixel size" in warnings[0]
+
+
 def test_fit_learns_from_a_single_image(fitted):
     image, labels = draw_field(np.random.default_rng(4), (256, 256), cells=10, diameter=44)
     assert keras_w3.evaluate(keras_w3.load(fitted.parent).segment(image), labels)["pq"] > 0.6

@@ -92,6 +92,17 @@ def test_work_is_kept_unless_input_settings_or_model_changed(run, images, shippe
     assert len(redone("--diameter", 25, "-m", "copy")) == 3
 
 
+def test_the_joined_table_stays_while_every_image_has_its_own(run, images):
+    images(2)
+    run("segment", "in")
+    joined = results()["w3_cells.csv"]
+    run("segment", "in", "--save", "rois")
+    assert results()["w3_cells.csv"] == joined
+    shutil.copy("in/00.tif", "in/02.tif")
+    run("segment", "in", "--save", "rois")
+    assert "w3_cells.csv" not in results()
+
+
 @pytest.mark.parametrize("name", ["00_w3_rois.zip", "00_w3_cells.csv", "w3_cells.csv"])
 def test_a_result_that_someone_worked_in_is_not_replaced(run, images, name):
     images(1)

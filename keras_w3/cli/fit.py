@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from keras_w3.cli.options import reading_options
-from keras_w3.cli.terminal import INTERRUPTED
 from keras_w3.settings import (
     DEFAULT_MINUTES,
     FINE_TUNING_RATE,
@@ -103,7 +102,7 @@ def fit(
         except KeyboardInterrupt:
             if (output / CHECKPOINT_FILE).exists():
                 bar.write("Interrupted. To carry on, repeat the command with --resume.", sys.stderr)
-            sys.exit(INTERRUPTED)
+            raise
     record = ModelRecord.read(version)
     if not record.settings["complete"]:
         share = record.training["annotated_share"]

@@ -15,6 +15,9 @@ from keras_w3.cli.suggest import suggest
 from keras_w3.cli.terminal import show_library_messages
 from keras_w3.errors import DivergedError, InputError, UsageError
 
+# The exit status that shells give a process ended by Ctrl-C.
+INTERRUPTED = 130
+
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
@@ -23,6 +26,8 @@ class _Commands(click.Group):
         except (InputError, DivergedError) as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(2 if isinstance(error, UsageError) else 1)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
         except BrokenPipeError:
             raise
         except OSError as error:

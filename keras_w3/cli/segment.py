@@ -10,7 +10,6 @@ import click
 
 from keras_w3.cli.evaluate import choose_format, score_formats
 from keras_w3.cli.options import diameter_option, model_option, reading_options
-from keras_w3.cli.terminal import INTERRUPTED
 from keras_w3.errors import UsageError
 from keras_w3.settings import (
     DEFAULT_EXTRA_OUTPUTS,
@@ -99,7 +98,7 @@ def segment(
         click.echo(
             "\nInterrupted. Finished images are kept. Repeat the command to go on.", err=True
         )
-        sys.exit(INTERRUPTED)
+        raise
     summary = f"{run.cells} cells in {run.done} of {run.given} images. See {output / PAGE_FILE}"
     click.echo(summary, err=bool(truth))
     if run.scores:

@@ -4,9 +4,6 @@ import logging
 import sys
 import warnings
 
-# The exit status that shells give a process ended by Ctrl-C.
-INTERRUPTED = 130
-
 
 class _AboveProgressBar(logging.Handler):
     """Says nothing twice, though a file may be opened many times."""

@@ -63,8 +63,9 @@ def _write_drafts(job: Job, entries: Sequence[dict[str, Any]], drafts: Path) -> 
     thumbnails = {name: receipt.thumbnail for name, receipt in receipts.items() if receipt}
     (drafts / RECORD_FILE).write_text(json.dumps(record, indent=2) + "\n")
     (drafts / PAGE_FILE).write_text(render_page(record, thumbnails), "utf-8", "replace")
-    if done and "table" in job.extras and not _any_waiting(entries):
-        join_tables([results.paths(name, ["table"])["table"] for name in done], drafts / TABLE_FILE)
+    tables = [results.paths(name, ["table"])["table"] for name in done]
+    if tables and all(map(Path.exists, tables)) and not _any_waiting(entries):
+        join_tables(tables, drafts / TABLE_FILE)
         _table_mark(results, drafts / TABLE_FILE).touch()
     else:
         (results.folder / TABLE_FILE).unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from keras_w3.errors import UsageError
 from keras_w3.io.annotations import OUTLINE_READERS
 from keras_w3.io.formats.opening import READER_OF
 from keras_w3.io.imagej import is_other_archive
+from keras_w3.io.model_folder import SAVED_MODEL_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -168,6 +169,9 @@ def pictures_in(source: Path, recursive: bool = True) -> list[Path]:
 def _files_in(source: Path, suffixes: Container[str], recursive: bool) -> list[Path]:
     found = []
     for folder, subfolders, files in os.walk(source, onerror=_say_unlisted, followlinks=True):
+        if SAVED_MODEL_FILE in files:
+            # The pictures beside it are a model's plots.
+            continue
         stores = [name for name in subfolders if name.lower().endswith(".zarr")]
         found += [Path(folder, name) for name in files + stores if not name.startswith(".")]
         subfolders[:] = [n for n in subfolders if recursive and n[0] != "." and n not in stores]

@@ -23,6 +23,7 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
     if len({outline.plane for outline in areas} - {None}) > 1:
         raise InputError(
             f"{path}: its outlines were drawn on several planes of a stack. Give that stack."
+            " If those planes are channels, remove the outlines' positions in the ROI Manager."
         )
     of_role = {role: [outline for outline in areas if outline.role is role] for role in Role}
     patches = {role: [fill(each.rings, shape) for each in of_role[role]] for role in Role}

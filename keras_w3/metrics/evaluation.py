@@ -1,5 +1,6 @@
 """Scores of arrays, files or folders, per image and pooled."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from keras_w3.io.masks import open_masks, read_mask, require_same_size, whole_nu
 from keras_w3.io.pairing import pair_predictions
 from keras_w3.metrics.drawing import write_mistakes
 from keras_w3.metrics.panoptic import Scores, pool, score
+
+logger = logging.getLogger(__name__)
 
 LabelSource = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
 # What each plane adds to its image's name, its predicted labels, and its true ones.
@@ -63,14 +66,24 @@ def _score_planes(
 
 def _from_files(predicted: Path, truth: Path, partial: bool) -> _Pairs:
     for stem, paths in pair_predictions(predicted, truth, partial).items():
-        yield stem, _file_planes(*paths)
+        yield stem, _file_planes(*paths, partial)
 
 
-def _file_planes(predicted: Path, truth: Path) -> _Planes:
+def _file_planes(predicted: Path, truth: Path, partial: bool = False) -> _Planes:
+    blank_planes = 0
     with open_masks(predicted) as masks:
         for plane, annotation in read_annotations(truth, masks):
             found = read_mask(masks, plane).labels_with_warnings()
+            blank_planes += bool(found.any() and not annotation.labels.any())
             yield masks.plane_ending(plane), found, annotation.labels_with_warnings()
+    if blank_planes and masks.planes > 1 and not partial:
+        logger.warning(
+            "%s: planes without a cell, where all that were found count as false: %d of %d."
+            " If they were not annotated, fill them with -1, or use evaluate --partial.",
+            truth,
+            blank_planes,
+            masks.planes,
+        )
 
 
 def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs:

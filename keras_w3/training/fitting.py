@@ -18,7 +18,7 @@ from keras_w3.training.dataset import make_dataset
 from keras_w3.training.device import choose_device
 from keras_w3.training.export import export_best
 from keras_w3.training.run import ProgressListener, TrainingRun
-from keras_w3.training.samples import load_samples
+from keras_w3.training.samples import common_pixel_size, load_samples
 from keras_w3.training.start import default_start, first_checkpoint, resumed_checkpoint
 
 logger = logging.getLogger(__name__)
@@ -106,6 +106,11 @@ def _prepare(
     data: Path, val: str | os.PathLike[str] | None, settings: Settings, reading: Reading
 ) -> TrainingData:
     samples, validation = load_samples(data, settings.complete, reading), None
+    if any(sample.pixel_size for sample in samples) and not common_pixel_size(samples):
+        logger.warning(
+            "The images do not all state the same pixel size. Cells are learnt as large as they"
+            " appear, and the model will not rescale images by their pixel size."
+        )
     if val is not None:
         reading = replace(reading, inputs=samples[0].channel_names)
         validation = load_samples(Path(val), settings.complete, reading)
