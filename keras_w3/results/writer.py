@@ -82,7 +82,9 @@ def _thumbnail(pixels: np.ndarray, labels: np.ndarray) -> str:
     """A JPEG in base 64. It is drawn at twice the size, or small cells would be all outline."""
     step = math.ceil(max(labels.shape) / (2 * THUMBNAIL_SIDE))
     picture = Image.fromarray(draw_overlay(pixels[::step, ::step], labels[::step, ::step]))
-    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    # Pillow's own thumbnail rounds the short side of a long strip down to nothing.
+    shrink = max(max(picture.size) / THUMBNAIL_SIDE, 1)
+    picture = picture.resize([max(round(side / shrink), 1) for side in picture.size])
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=70, subsampling=0)
     return base64.b64encode(file.getvalue()).decode()
