@@ -11,3 +11,10 @@ class UsageError(InputError):
 
 class DivergedError(ArithmeticError):
     """The loss stopped being finite."""
+
+
+def needs_extra(extra: str) -> str:
+    return (
+        f'needs the extra keras-w3[{extra}]. Run pip install ".[{extra}]" in your clone, or'
+        f' pip install "keras-w3[{extra}] @ git+URL" with the URL that you installed from.'
+    )

@@ -54,6 +54,33 @@ def test_segment_and_evaluate_give_the_same_scores(run):
     assert len(list(Path("drawn").glob("*_w3_mistakes.png"))) == 3
 
 
+def test_namesakes_are_scored_by_their_subfolders(run):
+    for kind in ("images", "masks"):
+        for day in "12":
+            Path(f"days/{kind}/day{day}").mkdir(parents=True)
+            shutil.copy(f"data/{kind}/nuclei_{day}.tif", f"days/{kind}/day{day}/x.tif")
+    scores = json.loads(run("segment", "days", "--truth", "days", "--json").stdout)
+    assert min(scores["images"][name]["pq"] for name in ("day1_x", "day2_x")) > 0.7
+    assert json.loads(run("evaluate", "w3_results", "days/masks", "--json").stdout) == scores
+    assert_refused(run, "segment days --truth data", 1, "Error: day1_x: has no mask")
+
+
+def test_suggestions_among_the_annotations_are_no_truth(run):
+    shutil.copytree("data/masks", "found")
+    Path("data/nuclei_1_w3_suggestions.geojson").write_text("[]")
+    assert json.loads(run("evaluate", "found", "data", "--json").stdout)["pq"] == 1
+
+
+def test_raw_images_are_no_truth(run):
+    assert_refused(run, "evaluate data/masks data/images", 1, "nuclei_1.tif", "scattered")
+
+
+def test_the_model_of_an_unfinished_fit_asks_to_resume(run):
+    Path("model").mkdir()
+    Path("model/checkpoint.npz").touch()
+    assert_refused(run, "segment data -m model", 2, "--resume")
+
+
 def test_cells_found_on_a_blank_plane_of_the_truth_are_pointed_out(run):
     found = np.ones((2, 5, 6), np.int16)
     tifffile.imwrite("found.tif", found)

@@ -185,7 +185,7 @@ def test_other_inputs_outputs_or_losses_start_from_scratch(options, channels):
 
 
 def test_the_shipped_model_can_be_exported_again(shipped, field, tmp_path):
-    again = keras_w3.load(keras_w3.export([shipped.path], tmp_path))
+    again = keras_w3.load(keras_w3.export(shipped.path, tmp_path))
     assert np.array_equal(again.segment(field[0]), shipped.segment(field[0]))
 
 

@@ -70,9 +70,9 @@ def test_the_truth_scores_one(labels):
 @given(label_grids((9, 9)), label_grids((9, 9)))
 def test_partial_scores_ignore_cells_found_on_background(predicted, truth):
     predicted, truth = (np.pad(labels, [(0, 1), (0, 0)]) for labels in (predicted, truth))
-    before = evaluate(predicted, truth, partial=True)
+    before = score(predicted, truth).as_dict(partial=True)
     predicted[-1] = 99
-    assert evaluate(predicted, truth, partial=True) == before
+    assert score(predicted, truth).as_dict(partial=True) == before
 
 
 def test_partial_scores_of_a_known_case():
@@ -80,6 +80,13 @@ def test_partial_scores_of_a_known_case():
     assert (result["tp"], result["fn"], result["missed"]) == (2, 1, 1)
     assert (result["recall"], result["sq"]) == pytest.approx((2 / 3, 5 / 6))
     assert report.as_table(result).split()[:5] == ["image", "TP", "FN", "RECALL", "SQ"]
+
+
+@pytest.mark.parametrize("inside", [True, np.uint8(255)])
+def test_a_binary_array_is_split_as_a_binary_file_is(inside, caplog):
+    cells = grid("11.22.3")
+    assert counts(evaluate(cells, (cells > 0) * inside)) == (3, 0, 0)
+    assert "truth[0]: has one value" in caplog.text
 
 
 def test_pooling_counts_cells_not_images():

@@ -196,6 +196,7 @@ def test_broken_ome_metadata_leaves_a_plain_image(tmp_path):
         ("2", ("",), (1,)),
         ("gfp", ("DAPI",), (1,)),
         ("Cy5, 1", ("", ""), (2, 0)),
+        (2, ("",), (1,)),
         (None, None, (0, 1, 2)),
         (None, ("", "", ""), (0, 1, 2)),
         (None, ("Cy5", "DAPI"), (2, 0)),

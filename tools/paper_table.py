@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 import keras_w3
 from keras_w3.graph.frozen import Network, combine, freeze
+from keras_w3.io.model_folder import CHECKPOINT_FILE
 from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates, Validation
-from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from keras_w3.training.checkpoint import Checkpoint
 from keras_w3.training.data import TrainingData, prepare_data
 from keras_w3.training.ensemble import ensemble_candidates
 from keras_w3.training.samples import Sample, load_samples

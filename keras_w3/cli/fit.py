@@ -72,9 +72,14 @@ def fit(
     from tqdm import tqdm
 
     import keras_w3
-    from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
+    from keras_w3.io.model_folder import (
+        CHECKPOINT_FILE,
+        ModelRecord,
+        check_can_hold_models,
+        find_version,
+    )
     from keras_w3.io.pairing import pair_training_folder
-    from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+    from keras_w3.training.checkpoint import Checkpoint
 
     # These are checked again by the library, but only after TensorFlow has taken its time to load.
     settings = Settings.from_options(**options)

@@ -75,5 +75,6 @@ def suggest(
             f"Places to correct: {len(best)}, with about {sum(each.cells for each in best)} cells."
             f" Cells without an outline: {len(suggestions) - len(best)}. See {output / TABLE_FILE}"
         )
+    if suggestions:
         click.echo("Open them together with each image's own outlines, and save all as one file.")
     sys.exit(0 if len(reviews) == len(pairs) else 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import keras_w3
-from keras_w3.errors import InputError, UsageError
+from keras_w3.errors import InputError, UsageError, needs_extra
 from keras_w3.inference.pipeline import Outcome, ProgressListener, segment_here
 from keras_w3.inference.plan import Job, Task, describe_failure, unfinished
 from keras_w3.io.model_folder import model_digest
@@ -30,10 +30,7 @@ def segment_on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise UsageError(
-            "--scheduler needs the extra keras-w3[dask]."
-            ' In the clone that you installed from, run pip install ".[dask]"'
-        ) from error
+        raise UsageError(f"--scheduler {needs_extra('dask')}") from error
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -28,7 +28,7 @@ def read_training_pair(image: Path, annotation: Path, reading: Reading) -> Itera
     with open_stack(image, series, reading.axes) as stack:
         require_within_limit(math.prod(stack.plane_shape), image, MAX_TRAINING_PIXELS)
         choice = reading.choose(stack)
-        for plane, found in read_annotations(annotation, stack, to_learn_from=True):
+        for plane, found in read_annotations(annotation, stack):
             # Most planes of a stack are usually left blank, and would only fill the memory.
             if (
                 stack.planes == 1

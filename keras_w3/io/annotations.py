@@ -24,9 +24,7 @@ from keras_w3.settings import MAX_OUTLINE_BYTES
 OUTLINE_READERS = {".zip": read_roi_set, ".roi": read_roi, ".geojson": read_geojson}
 
 
-def read_annotations(
-    path: Path, image: Stack, to_learn_from: bool = False
-) -> Iterator[tuple[int, Annotation]]:
+def read_annotations(path: Path, image: Stack) -> Iterator[tuple[int, Annotation]]:
     """Yield each plane of `image` that a label image, ImageJ ROIs or QuPath GeoJSON annotate."""
     if path.suffix.lower() in OUTLINE_READERS:
         for plane, outlines in sorted(_by_plane(read_outlines(path), image, path).items()):
@@ -36,8 +34,7 @@ def read_annotations(
         require_same_size(image.shape, image.path, masks.shape, path)
         for plane in range(image.planes):
             annotation = read_mask(masks, plane)
-            if to_learn_from:
-                require_one_value_per_cell(annotation.labels, path)
+            require_one_value_per_cell(annotation.labels, path)
             yield plane, annotation
 
 

@@ -33,7 +33,7 @@ class Reading:
         names = stack.channel_names
         numbers = [f"#{number}" for number in range(1, len(names) + 1)]
         if self.channel is not None:
-            words = [self.channel] if self.channel in names else self.channel.split(",")
+            words = [self.channel] if self.channel in names else str(self.channel).split(",")
             channels = [_find(word.strip(), stack) for word in words]
         elif known := _by_names(self.inputs or (), names):
             channels = known

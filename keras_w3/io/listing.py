@@ -43,6 +43,7 @@ _OUTLINES_ENDING = re.compile(
     r"((\.ome)?\.(tiff?|png|jpe?g|nd2|czi|lif|zarr))?([ _-](rois|roiset))?$", re.IGNORECASE
 )
 _RESULT_ENDING = re.compile(r"_w3_(masks|overlay|probabilities|rois|cells|mistakes|inspect)$")
+SUGGESTIONS_ENDING = "_w3_suggestions"
 # The Cell Tracking Challenge's annotations of frame t000.
 _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
@@ -54,18 +55,24 @@ def stem_of(path: Path) -> str:
 
 def distinct_names(images: Collection[Path]) -> dict[Path, str]:
     """Each image's stem. Those that share one get their folders before it, or else their suffix."""
-    names = {image: stem_of(image) for image in images}
-    for twins in _sharing_a_name(names):
-        folders = [Path(os.path.normpath(image.absolute())).parent for image in twins]
-        levels = zip(*(folder.parts for folder in folders), strict=False)
-        common = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
-        for image, folder in zip(twins, folders, strict=True):
-            names[image] = "_".join([*folder.parts[max(common, 1) :], names[image]])
+    names = with_folders({image: stem_of(image) for image in images})
     for twins in _sharing_a_name(names):
         for image in twins:
             names[image] += image.name.removeprefix(stem_of(image)).replace(".", "_")
     index_by_name((name_key(name), image) for image, name in names.items())
     return names
+
+
+def with_folders(names: dict[Path, str]) -> dict[Path, str]:
+    """Put before each name that files share the folders in which they differ."""
+    longer = dict(names)
+    for twins in _sharing_a_name(names):
+        folders = [Path(os.path.normpath(path.absolute())).parent for path in twins]
+        levels = zip(*(folder.parts for folder in folders), strict=False)
+        common = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+        for path, folder in zip(twins, folders, strict=True):
+            longer[path] = "_".join([*folder.parts[max(common, 1) :], names[path]])
+    return longer
 
 
 def _sharing_a_name(names: dict[Path, str]) -> list[list[Path]]:

@@ -73,9 +73,12 @@ def open_masks(path: Path, image_shape: tuple[int, ...] = ()) -> Iterator[Stack]
 
 
 def read_mask(masks: Stack, plane: int) -> Annotation:
-    path = masks.path
-    values = whole_numbers(masks.read(plane, range(len(masks.channel_names))), path)
-    values = _colours_as_ids(values) if masks.is_rgb else values[..., 0]
+    values = whole_numbers(masks.read(plane, range(len(masks.channel_names))), masks.path)
+    return as_annotation(_colours_as_ids(values) if masks.is_rgb else values[..., 0], masks.path)
+
+
+def as_annotation(values: np.ndarray, path: Path) -> Annotation:
+    """`values` are whole numbers [H, W]."""
     in_cell = values > 0
     ids, numbers = np.unique(values[in_cell], return_inverse=True)
     labels = -(values < 0).astype(np.int32)

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 RECORD_FILE = "model.json"
 NETWORK_FILE = "network.keras"
 SAVED_MODEL_FILE = "saved_model.pb"
+CHECKPOINT_FILE = "checkpoint.npz"
 # Beyond these diameters in pixels, a stated pixel size is wrong or the model is.
 BELIEVABLE_DIAMETERS = (4, 2000)
 
@@ -96,6 +97,8 @@ def find_version(model: str | Path | None) -> Path:
     if (folder / SAVED_MODEL_FILE).is_file():
         return folder
     versions = _versions(folder)
+    if not versions and (folder / CHECKPOINT_FILE).is_file():
+        raise UsageError(f"{folder}: its fit has not finished. Run that fit again with --resume.")
     if not versions:
         raise UsageError(f"{folder}: is not a model. Give the folder that `keras-w3 fit -o` wrote.")
     return versions[-1]

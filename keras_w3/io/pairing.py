@@ -10,6 +10,7 @@ from pathlib import Path
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.formats.opening import continues_another
 from keras_w3.io.listing import (
+    SUGGESTIONS_ENDING,
     annotations_in,
     existing,
     image_key,
@@ -21,6 +22,7 @@ from keras_w3.io.listing import (
     pictures_in,
     stem_of,
     subfolder,
+    with_folders,
 )
 
 logger = logging.getLogger(__name__)
@@ -95,7 +97,8 @@ def pair_predictions(
     index_by_name((mask_key(path), path) for path in files)
     if existing(truth).is_file() and len(files) == 1:
         return {mask_key(files[0]): (files[0], truth)}
-    pairing = _pair(files, annotations_in(truth), mask_key)
+    annotations = [p for p in annotations_in(truth) if not p.stem.endswith(SUGGESTIONS_ENDING)]
+    pairing = _pair(files, annotations, mask_key)
     pairs = pairing.checked(may_miss=partial)
     if predicted.is_dir() and pairing.unused:
         raise InputError(
@@ -115,8 +118,9 @@ def _pair(
 ) -> Pairing:
     """`by_series` lets x_s1, x_s2 and so on annotate the images within the file x."""
     by_stem, series_stems, own_stems = defaultdict(list), defaultdict(list), set(map(key, files))
-    for annotation in annotations:
-        for stem in _owner_stems(annotation):
+    # Namesakes in different folders are told apart as `segment` tells their images apart.
+    for annotation, name in with_folders({path: mask_key(path) for path in annotations}).items():
+        for stem in _owner_stems(annotation) | {name}:
             by_stem[stem].append(annotation)
     for stem in sorted(by_stem.keys() - own_stems) if by_series else []:
         if numbered := re.fullmatch(r"(.+)_s\d+", stem):
@@ -133,8 +137,10 @@ def _pair(
             else:
                 ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
         if not groups:
+            # A series, or one of two namesakes, has a name that no file has.
+            image = path if path.exists() else stem
             missing[path] = (
-                f"{path}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
+                f"{image}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
                 f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
             )
     return Pairing(pairs, missing, ambiguous, sorted(unused))

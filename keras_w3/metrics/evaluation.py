@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_w3.errors import InputError
 from keras_w3.io.annotations import read_annotations
-from keras_w3.io.masks import open_masks, read_mask, require_same_size, whole_numbers
+from keras_w3.io.masks import as_annotation, open_masks, read_mask, require_same_size, whole_numbers
 from keras_w3.io.pairing import pair_predictions
 from keras_w3.metrics.drawing import write_mistakes
 from keras_w3.metrics.panoptic import Scores, pool, score
@@ -102,4 +102,7 @@ def _planes(source: Any, name: str) -> list[np.ndarray]:
     planes = [np.asarray(plane) for plane in ([source] if is_one_image else source)]
     if not planes or any(plane.ndim != 2 or not plane.size for plane in planes):
         raise InputError(f"{name} must be a 2D label array or a list of them, or both be paths.")
-    return [whole_numbers(plane, name) for plane in planes]
+    return [
+        as_annotation(whole_numbers(plane, name), Path(f"{name}[{index}]")).labels_with_warnings()
+        for index, plane in enumerate(planes)
+    ]

@@ -11,13 +11,12 @@ import numpy as np
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing, require_folder_or_nothing
 from keras_w3.io.imagej import write_roi_set
-from keras_w3.io.listing import distinct_names
+from keras_w3.io.listing import SUGGESTIONS_ENDING, distinct_names
 from keras_w3.io.qupath import write_geojson
 from keras_w3.io.tables import as_spreadsheet_text
 from keras_w3.suggestion.ranking import Suggestion
 
 TABLE_FILE = "w3_suggestions.csv"
-_ENDING = "_w3_suggestions"
 _WRITERS = {".zip": write_roi_set, ".geojson": write_geojson}
 
 
@@ -43,13 +42,13 @@ def write_suggestions(
     names = distinct_names(images)
     for image, outlines in by_image.items():
         for suffix, write in _WRITERS.items():
-            write(folder / f"{names[image]}{_ENDING}{suffix}", outlines)
+            write(folder / f"{names[image]}{SUGGESTIONS_ENDING}{suffix}", outlines)
     with replacing(folder / TABLE_FILE) as file:
         file.write(_table(suggestions, names).encode("utf-8-sig"))
 
 
 def _outline_files(folder: Path) -> list[Path]:
-    return [path for suffix in _WRITERS for path in folder.glob(f"*{_ENDING}{suffix}")]
+    return [path for suffix in _WRITERS for path in folder.glob(f"*{SUGGESTIONS_ENDING}{suffix}")]
 
 
 def _table(suggestions: Sequence[Suggestion], names: dict[Path, str]) -> str:

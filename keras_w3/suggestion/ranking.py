@@ -70,7 +70,7 @@ def review(
         picture = read_picture(stack, 0, reading.choose(stack))
         outlined = settled = np.zeros(stack.shape, bool)
         if annotation_path is not None:
-            ((_, annotation),) = read_annotations(annotation_path, stack, to_learn_from=True)
+            ((_, annotation),) = read_annotations(annotation_path, stack)
             outlined, settled = annotation.labels > 0, annotation.settled
     try:
         scale = record.scale_for(diameter, picture.pixel_size)

@@ -12,7 +12,6 @@ from keras_w3.errors import UsageError
 from keras_w3.io.atomic import replacing
 from keras_w3.settings import FIRST_OUTLINED_CHANCE
 
-CHECKPOINT_FILE = "checkpoint.npz"
 FORMAT_VERSION = 1
 
 

@@ -27,7 +27,7 @@ MAX_SCALE_RATIO = 1.1
 
 
 def export(
-    models: Sequence[str | os.PathLike[str]],
+    models: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     output: str | os.PathLike[str],
     *,
     val: str | os.PathLike[str] | None = None,
@@ -40,6 +40,7 @@ def export(
     Thresholds are tuned on the annotated folder `val`, or else carried over from the models.
     `complete` says that every cell in `val` is outlined. `channel` and `axes` are as for `fit`.
     """
+    models = [models] if isinstance(models, str | os.PathLike) else models
     output, versions = Path(output), [find_version(Path(model)) for model in models]
     check_can_hold_models(output)
     check_axes(axes)

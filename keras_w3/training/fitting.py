@@ -9,10 +9,14 @@ from typing import Any
 
 from keras_w3.errors import DivergedError, UsageError
 from keras_w3.io.channels import Reading
-from keras_w3.io.model_folder import ModelRecord, check_can_hold_models, find_version
+from keras_w3.io.model_folder import (
+    CHECKPOINT_FILE,
+    ModelRecord,
+    check_can_hold_models,
+    find_version,
+)
 from keras_w3.network.unet import size_multiple
 from keras_w3.settings import FINE_TUNING_RATE, SCRATCH, Settings
-from keras_w3.training.checkpoint import CHECKPOINT_FILE
 from keras_w3.training.data import TrainingData, prepare_data
 from keras_w3.training.dataset import make_dataset
 from keras_w3.training.device import choose_device

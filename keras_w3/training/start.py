@@ -9,10 +9,17 @@ from typing import Any
 import keras
 
 from keras_w3.errors import UsageError
-from keras_w3.io.model_folder import NETWORK_FILE, ModelRecord, damaged, find_version, has_versions
+from keras_w3.io.model_folder import (
+    CHECKPOINT_FILE,
+    NETWORK_FILE,
+    ModelRecord,
+    damaged,
+    find_version,
+    has_versions,
+)
 from keras_w3.network.unet import build_classic_unet, build_unet
 from keras_w3.settings import SCRATCH, SHIPPED, Settings
-from keras_w3.training.checkpoint import CHECKPOINT_FILE, Checkpoint, RunState
+from keras_w3.training.checkpoint import Checkpoint, RunState
 
 logger = logging.getLogger(__name__)
 

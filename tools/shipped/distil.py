@@ -55,7 +55,7 @@ def lessons(batches: Iterator[Batch], teacher: keras.Model) -> Iterator[tuple[np
 
 def distilled_so_far(work: Path) -> dict[str, float]:
     path = work / DISTILLING_FILE
-    nothing = {"distilling_steps": 0, "distilling_seconds": 0}
+    nothing: dict[str, float] = {"distilling_steps": 0, "distilling_seconds": 0}
     return json.loads(path.read_text()) if path.exists() else nothing
 
 

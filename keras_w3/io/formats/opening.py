@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
-from keras_w3.errors import InputError
+from keras_w3.errors import InputError, needs_extra
 from keras_w3.io.formats.series import Series
 
 READER_OF = {
@@ -26,11 +26,7 @@ def open_series(path: Path, part: str = "") -> Iterator[list[Series]]:
     try:
         reader = import_module(f"keras_w3.io.formats.{READER_OF[suffix]}")
     except ImportError as error:
-        extra = suffix[1:]
-        raise InputError(
-            f"{path}: needs the extra keras-w3[{extra}]."
-            f' In the clone that you installed from, run pip install ".[{extra}]"'
-        ) from error
+        raise InputError(f"{path}: {needs_extra(suffix[1:])}") from error
     with ExitStack() as files:
         with reading(path):
             found = files.enter_context(reader.open_series(path / part))
