@@ -140,7 +140,7 @@ def test_images_of_one_name_are_not_scored_against_one_mask(run, images, field):
     shutil.copytree("in", "other")
     Path("truth").mkdir()
     tifffile.imwrite("truth/00.tif", field[1])
-    assert "in_00.tif: has no mask" in run("segment", "in", "other", "--truth", "truth").stderr
+    assert "in_00: has no mask" in run("segment", "in", "other", "--truth", "truth").stderr
     assert run("segment", "in", "other", "--save", "none").exit_code == 0
     assert sorted(results()) == ["in_00_w3_masks.tif", "other_00_w3_masks.tif"]
 
