@@ -3,7 +3,7 @@ import pytest
 
 from keras_w3 import normalise
 from keras_w3.supervision.classes import three_classes
-from tools.drawing.fields import KINDS, draw_any_field
+from tools.shipped.drawing.fields import KINDS, draw_any_field
 from tools.shipped.sources import normalise_by_labels
 
 

@@ -24,9 +24,9 @@ from keras_w3.training.samples import Sample, load_samples
 from keras_w3.training.split import split
 from keras_w3.training.tuning import tune
 from keras_w3.training.validator import Validator
-from tools.drawing.fields import KINDS, draw_any_field
 from tools.records import ROOT
 from tools.shipped.distil import DISTILLED_FILE, distilled_so_far
+from tools.shipped.drawing.fields import KINDS, draw_any_field
 from tools.shipped.sources import DRAWN, REAL, write_fields
 from tools.shipped.train import finished_rounds, settings_for
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.transform import downscale_local_mean
 
-from tools.drawing.fields import KINDS, draw_any_field
+from tools.shipped.drawing.fields import KINDS, draw_any_field
 
 # Each source's share of the crops.
 REAL = {"dsb2018": 0.31, "dsb2018-extra": 0.09, "sbsst265": 0.08, "usiigaci": 0.17}

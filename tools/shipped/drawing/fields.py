@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tools.drawing.chance import clouds, log_uniform, sometimes
-from tools.drawing.looks import (
+from tools.shipped.drawing.chance import clouds, log_uniform, sometimes
+from tools.shipped.drawing.looks import (
     Look,
     bordered,
     coated,
@@ -16,7 +16,7 @@ from tools.drawing.looks import (
     photograph,
     thinning,
 )
-from tools.drawing.shapes import draw_rods, draw_round_cells, draw_sheet, draw_spread_cells
+from tools.shipped.drawing.shapes import draw_rods, draw_round_cells, draw_sheet, draw_spread_cells
 
 CELLS_ACROSS = 9
 SIDES = (256, 448)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.measure import label
 
-from tools.drawing.chance import clouds, log_uniform, sometimes
+from tools.shipped.drawing.chance import clouds, log_uniform, sometimes
 
 TRIES_PER_CELL = 4
 # Smaller pieces are slivers, which nobody would outline.

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from keras_w3.supervision.depth import cell_depth
-from tools.drawing.chance import clouds, log_uniform, sometimes, specks
+from tools.shipped.drawing.chance import clouds, log_uniform, sometimes, specks
 
 # From a generator, labels and the cells' width to light.
 Look = Callable[[np.random.Generator, np.ndarray, float], np.ndarray]
