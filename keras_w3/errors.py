@@ -1,16 +1,24 @@
-"""Errors that a user can cure. Each message is one line that names the cause and the cure."""
+"""Errors that a user can cure. Each message is one line that names the cause and the cure.
+
+Messages name an argument as Python does, between backticks, as in `resume=True`. The command line
+rewrites those into its own options.
+"""
 
 
 class InputError(ValueError):
-    """A file or an array that cannot be used."""
+    """A file, an array or an argument that cannot be used."""
 
 
 class UsageError(InputError):
-    """A path or an option that is wrong, found before any work is done."""
+    """A path or an argument that is wrong, found before any work is done."""
 
 
 class DivergedError(ArithmeticError):
     """The loss stopped being finite."""
+
+
+class Cancelled(Exception):
+    """The call's `cancel` event was set. What it had finished is kept."""
 
 
 def needs_extra(extra: str) -> str:

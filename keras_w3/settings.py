@@ -1,9 +1,19 @@
 """Every default, once. Lengths are in pixels as the network sees them, after rescaling."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from keras_w3.arguments import (
+    as_axes,
+    as_channels,
+    as_choice,
+    as_flag,
+    as_positive,
+    as_whole,
+    wrong,
+)
 from keras_w3.errors import UsageError
 
 METHODS = ("watershed", "threshold", "map")
@@ -53,34 +63,58 @@ FIRST_OUTLINED_CHANCE = 0.15
 FIRST_ESTIMATE_STEP = 200
 
 
+# Stands for the value that the chosen recipe gives to a setting.
+_BY_RECIPE: Any = None
+_RECIPE_VALUES: dict[str, dict[str, Any]] = {
+    "default": {
+        "learning_rate": 8e-3,
+        "batch_size": 4,
+        "crop_size": 128,
+        "tempered": True,
+        "complete": False,
+        "depth": True,
+    },
+    "paper": {
+        "learning_rate": 1e-4,
+        "batch_size": 1,
+        "crop_size": 256,
+        "tempered": False,
+        "complete": True,
+        "depth": False,
+    },
+}
+
+
 @dataclass(frozen=True)
 class Settings:
-    """What `fit` can be told. See docs/training.md."""
+    """The settings of a fit, for `make_dataset`. They are the arguments of `fit` of these names.
+
+    What is not given takes the value that `recipe` has for it.
+
+    Examples
+    --------
+    >>> keras_w3.Settings().batch_size, keras_w3.Settings(recipe="paper").batch_size
+    (4, 1)
+    """
 
     minutes: float | None = None
     steps: int | None = None
     seed: int = 0
-    complete: bool = False
+    complete: bool = _BY_RECIPE
     channel: str | None = None
     axes: str | None = None
     recipe: str = "default"
     loss: str = "w3"
-    learning_rate: float = 8e-3
-    batch_size: int = 4
-    crop_size: int = 128
+    learning_rate: float = _BY_RECIPE
+    batch_size: int = _BY_RECIPE
+    crop_size: int = _BY_RECIPE
     precision: str = "auto"
     beta: float | None = None
     sigma: float | None = None
     k: int = 2
-    tempered: bool = True
-    depth: bool = True
+    tempered: bool = _BY_RECIPE
+    depth: bool = _BY_RECIPE
     touching_contrast: bool = True
-
-    @classmethod
-    def from_options(cls, **options: Any) -> "Settings":
-        """Take what is missing or None from the chosen recipe."""
-        given = {name: value for name, value in options.items() if value is not None}
-        return cls(**(_PAPER_SETTINGS if given.get("recipe") == "paper" else {}) | given)
 
     @property
     def follows_paper(self) -> bool:
@@ -92,24 +126,26 @@ class Settings:
         return Augmentation(**limits, touching_contrast=float(self.touching_contrast))
 
     def __post_init__(self) -> None:
+        recipe = _RECIPE_VALUES[as_choice("recipe", self.recipe, RECIPES)]
+        vars(self).update({name: recipe[name] for name in recipe if getattr(self, name) is None})
+        _check(self, as_positive, "minutes", "learning_rate", "beta", "sigma")
+        _check(self, as_whole, "steps", "batch_size", "crop_size", "k")
+        _check(self, as_flag, "complete", "tempered", "depth", "touching_contrast")
+        vars(self).update(
+            seed=as_whole("seed", self.seed, 0, 2**31 - 1),
+            loss=as_choice("loss", self.loss, LOSSES),
+            precision=as_choice("precision", self.precision, PRECISIONS),
+            channel=as_channels(self.channel),
+            axes=as_axes(self.axes),
+        )
         if self.minutes is not None and self.steps is not None:
-            raise UsageError("Give minutes or steps, not both.")
-        for name in ("minutes", "steps", "learning_rate", "batch_size", "beta", "sigma", "k"):
-            value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise UsageError(f"{name} must be a number above 0, not {value}.")
-        if not 0 <= self.seed < 2**31:
-            raise UsageError(f"seed must be between 0 and {2**31 - 1}, not {self.seed}.")
+            raise UsageError("Give `minutes` or `steps`, not both.")
         if self.crop_size < 32 or self.crop_size % 16:
-            raise UsageError(f"crop_size must be 32, 48, 64 and so on, not {self.crop_size}.")
-        for name, allowed in (("precision", PRECISIONS), ("recipe", RECIPES), ("loss", LOSSES)):
-            if getattr(self, name) not in allowed:
-                raise UsageError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
-        check_axes(self.axes)
+            raise wrong("crop_size", "32, 48, 64 and so on", self.crop_size)
 
 
 @dataclass(frozen=True)
-class Segmenting:
+class SegmentOptions:
     """How a model is applied to a plane. See docs/segmenting.md."""
 
     method: str = DEFAULT_METHOD
@@ -118,19 +154,17 @@ class Segmenting:
     tile: int | None = None
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise UsageError(f"method must be one of {METHODS}, not {self.method!r}.")
-        if self.diameter is not None and not 0 < self.diameter < math.inf:
-            raise UsageError(f"diameter must be a number above 0, not {self.diameter}.")
-        if self.tile is not None and self.tile < MIN_TILE:
-            raise UsageError(f"tile must be at least {MIN_TILE}, not {self.tile}.")
+        as_choice("method", self.method, METHODS)
+        _check(self, as_positive, "diameter")
+        _check(self, as_flag, "flips")
+        _check(self, partial(as_whole, least=MIN_TILE), "tile")
 
 
-def check_axes(axes: str | None) -> None:
-    if axes is not None and not (
-        set("YX") <= set(axes) <= set("TZCYXS") and len(set(axes)) == len(axes)
-    ):
-        raise UsageError(f"axes must be Y, X and any of T, Z, C and S, once each, not {axes!r}.")
+def _check(options: object, check: Callable[[str, Any], object], *names: str) -> None:
+    """Replace these fields of a frozen dataclass by their checked values, unless they are None."""
+    for name in names:
+        if (value := getattr(options, name)) is not None:
+            vars(options)[name] = check(name, value)
 
 
 @dataclass(frozen=True)
@@ -156,14 +190,6 @@ class Augmentation:
         return replace(self, warped_share=max(self.warped_share, min(500 / count, 0.75)))
 
 
-_PAPER_SETTINGS: dict[str, Any] = {
-    "learning_rate": 1e-4,
-    "batch_size": 1,
-    "crop_size": 256,
-    "tempered": False,
-    "complete": True,
-    "depth": False,
-}
 _PAPER_AUGMENTATION = {
     "warped_share": 1.0,
     "zoom_factor": 1.0,

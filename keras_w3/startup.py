@@ -1,19 +1,31 @@
-"""Importing TensorFlow in the same way for the commands and for a cluster's workers."""
+"""Importing TensorFlow, which the library puts off until it has checked its arguments."""
 
 import logging
 import os
 import platform
+import sys
 from importlib import import_module
 from pathlib import Path
 
+_ERRORS_ONLY = "3"
 
-def start_tensorflow(onednn: bool = True) -> None:
-    """Import TensorFlow quietly. Setting TF_CPP_MIN_LOG_LEVEL=0 shows all that it has to say."""
+
+def configure_tensorflow() -> None:
+    """Choose speed and silence, in a process that runs only keras-w3. Call it before the import.
+
+    Setting TF_CPP_MIN_LOG_LEVEL=0 shows all that TensorFlow has to say.
+    """
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", _ERRORS_ONLY)
     if platform.machine() in ("x86_64", "AMD64"):
         # TensorFlow leaves it off on many processors where it is faster.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(onednn)))
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def import_tensorflow() -> None:
+    """Import TensorFlow, without its start-up messages if its log level asks for none."""
+    if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL") != _ERRORS_ONLY:
+        import_module("tensorflow")
         return
     # Its first messages come from C++, before it has read the log level.
     terminal = os.dup(2)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -12,9 +13,6 @@ from tools.draw_cells import draw_field, write_fields
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
-EXAMPLES = ROOT / "examples" / "nuclei"
 
 
 @pytest.fixture
@@ -27,9 +25,17 @@ def shipped():
     return keras_w3.load()
 
 
+@pytest.fixture(scope="session", params=["as shipped", "freshly exported"])
+def model(request, shipped, tmp_path_factory):
+    """The shipped weights, in the committed graph and in one that is made from today's source."""
+    if request.param == "as shipped":
+        return shipped
+    return keras_w3.load(keras_w3.export(shipped.path, tmp_path_factory.mktemp("fresh")))
+
+
 @pytest.fixture(scope="session")
-def signatures(shipped):
-    return shipped.signatures
+def signatures(model):
+    return model.signatures
 
 
 @pytest.fixture(scope="session")
@@ -48,9 +54,12 @@ def training_folder(tmp_path_factory):
 @pytest.fixture
 def run(tmp_path, monkeypatch, shipped):
     """Run the command in an empty folder. A traceback fails the test."""
-    load = keras_w3.load
+    load = tf.saved_model.load
+    # Loading takes a second, and most tests need only the shipped model.
     monkeypatch.setattr(
-        keras_w3, "load", lambda m=None: shipped if m in (None, shipped.path) else load(m)
+        tf.saved_model,
+        "load",
+        lambda path: shipped._saved_model if path == str(shipped.path) else load(path),
     )
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import EXAMPLES, ROOT
 
 import keras_w3
-from keras_w3.io.masks import read_labels
-from keras_w3.io.pixels import read_image
+from keras_w3.io.annotations.masks import read_labels
+from keras_w3.io.images.planes import read_image
+from tests.support.paths import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "saved_models" / "README.md"]
 
@@ -44,7 +44,7 @@ def write_three_channels(source, target):
 def workspace(run, shipped, monkeypatch):
     # On an untrained network the search for thresholds is long, and shows nothing.
     monkeypatch.setattr(
-        "keras_w3.training.export.tune",
+        "keras_w3.exporting.version.tune",
         lambda _, candidates, __: {name: start for name, (start, _) in candidates.items()},
     )
     for name, source in {
@@ -71,12 +71,19 @@ def test_commands_of_a_page_run(page, run, workspace):
 
 
 def test_python_page_runs(workspace, capsys):
-    image, mask = (min((EXAMPLES / part).iterdir()) for part in ("images", "masks"))
-    given = {"image": read_image(image).pixels, "truth": read_labels(mask)}
+    images = [read_image(path).pixels for path in sorted(EXAMPLES.glob("images/*"))]
+    labels = [read_labels(path) for path in sorted(EXAMPLES.glob("masks/*"))]
+    given = {
+        "images": images,
+        "labels": labels,
+        "stack": np.stack([[0 * images[0], images[0]]] * 3),
+    }
     for block in code_blocks(ROOT / "docs" / "python.md", "python"):
-        exec(block.replace("minutes=5", "steps=2"), given)
-    assert given["labels"].shape == given["truth"].shape
-    assert 0 <= float(capsys.readouterr().out.splitlines()[-1]) <= 1
+        exec(block.replace("minutes=1", "steps=2"), given)
+    assert keras_w3.evaluate(given["labels"][2], labels[0])["pq"] > 0.7
+    assert len(given["table"]["mean_c2"]) == 3 * given["labels"].max()
+    assert given["picture"].shape == (*images[0].shape, 3) and len(given["summary"].cells) == 3
+    assert capsys.readouterr().out.splitlines()[-1] == "True"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

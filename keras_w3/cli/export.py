@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
+import keras_w3
 from keras_w3.cli.options import reading_options
-from keras_w3.startup import start_tensorflow
+from keras_w3.cli.terminal import progress_bar
 
 
 @click.command()
@@ -19,10 +20,9 @@ from keras_w3.startup import start_tensorflow
 @reading_options
 def export(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Combine MODELS into one SavedModel, or write a single one anew."""
-    import keras_w3
-    from keras_w3.io.model_folder import ModelRecord
+    from keras_w3.models.record import ModelRecord
 
-    start_tensorflow()
-    version = keras_w3.export(models, output, **options)
+    with progress_bar() as show:
+        version = keras_w3.export(models, output, on_progress=show, **options)
     scores = f": {ModelRecord.read(version).validation_summary}" if options["val"] else ""
     click.echo(f"Wrote {version}{scores}")

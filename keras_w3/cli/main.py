@@ -12,8 +12,9 @@ from keras_w3.cli.fit import fit
 from keras_w3.cli.inspect import inspect
 from keras_w3.cli.segment import segment
 from keras_w3.cli.suggest import suggest
-from keras_w3.cli.terminal import show_library_messages
+from keras_w3.cli.terminal import show_library_messages, with_flags
 from keras_w3.errors import DivergedError, InputError, UsageError
+from keras_w3.startup import configure_tensorflow
 
 # The exit status that shells give a process ended by Ctrl-C.
 INTERRUPTED = 130
@@ -24,7 +25,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except (InputError, DivergedError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(with_flags(f"Error: {error}", self), err=True)
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
@@ -43,4 +44,5 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="keras-w3")
 def main() -> None:
     """Separate touching cells in microscopy images."""
-    show_library_messages()
+    configure_tensorflow()
+    show_library_messages(main)

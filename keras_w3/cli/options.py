@@ -5,8 +5,6 @@ from pathlib import Path
 
 import click
 
-from keras_w3.settings import check_axes
-
 model_option = click.option(
     "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped model."
 )
@@ -20,20 +18,12 @@ diameter_option = click.option(
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option(
-        "--axes",
-        callback=lambda _, __, text: _checked_axes(text),
-        help="The axes of files that do not state them, such as ZYX, TYX or CYX.",
+        "--axes", help="The axes of files that do not state them, such as ZYX, TYX or CYX."
     )(command)
     return click.option(
         "--channel",
         multiple=True,
-        callback=lambda _, __, words: ",".join(words) or None,
+        callback=lambda _, __, words: words or None,
         metavar="C",
         help="A channel's name, or its number from 1. Several are joined by commas.",
     )(command)
-
-
-def _checked_axes(text: str | None) -> str | None:
-    axes = text and text.upper()
-    check_axes(axes)
-    return axes

@@ -1,15 +1,13 @@
-import logging
 import sys
 from pathlib import Path
 
 import click
 
 from keras_w3.cli.options import diameter_option, model_option, reading_options
-from keras_w3.errors import InputError
+from keras_w3.cli.terminal import progress_bar
+from keras_w3.io.layout.suffixes import SUGGESTIONS_TABLE_FILE
+from keras_w3.progress import Progress
 from keras_w3.settings import DEFAULT_PLACES, SUGGESTIONS_FOLDER
-from keras_w3.startup import start_tensorflow
-
-logger = logging.getLogger(__name__)
 
 
 @click.command(context_settings={"show_default": True})
@@ -34,7 +32,7 @@ def suggest(
     output: Path,
     places: int,
     diameter: float | None,
-    channel: str | None,
+    channel: tuple[str, ...] | None,
     axes: str | None,
     overwrite: bool,
 ) -> None:
@@ -43,38 +41,25 @@ def suggest(
     Ranks the places in DATA where the model is least sure, and the cells that its annotations seem
     to lack, and writes both for Fiji and QuPath. Images need no annotation yet.
     """
-    from tqdm import tqdm
+    from keras_w3.io.annotations.outlines import Role
+    from keras_w3.io.images.channels import ReadOptions
+    from keras_w3.suggestion.folder_run import suggest_in_folder
 
-    import keras_w3
-    from keras_w3.io.channels import Reading
-    from keras_w3.io.model_folder import find_version
-    from keras_w3.io.outlines import Role
-    from keras_w3.io.pairing import pair_where_annotated
-    from keras_w3.suggestion.files import TABLE_FILE, check_folder, write_suggestions
-    from keras_w3.suggestion.ranking import rank, review
-
-    pairs, version = pair_where_annotated(data), find_version(model)
-    check_folder(output, overwrite)
-    start_tensorflow()
-    loaded, reviews = keras_w3.load(version), []
-    for image, annotation in tqdm(pairs.items(), unit="image", disable=None, leave=False):
-        try:
-            reviews.append(
-                review(loaded, image, annotation, places, diameter, Reading(channel, axes))
-            )
-        except InputError as error:
-            logger.error("Error: %s", error)
-    suggestions = rank(reviews, places)
-    if reviews:
-        write_suggestions(output, suggestions, pairs)
+    reading = ReadOptions.given(channel, axes)
+    with progress_bar() as show:
+        suggestions, failed = suggest_in_folder(
+            data, output, model, places, diameter, reading, overwrite, Progress(show)
+        )
+    if suggestions is not None:
         best = [each for each in suggestions if each.outline.role is Role.PLACE]
         for each in best:
             x, y = each.outline.rings[0][0]
             click.echo(f"{each.outline.name:<9} {each.image.name} at x {x}, y {y}")
         click.echo(
             f"Places to correct: {len(best)}, with about {sum(each.cells for each in best)} cells."
-            f" Cells without an outline: {len(suggestions) - len(best)}. See {output / TABLE_FILE}"
+            f" Cells without an outline: {len(suggestions) - len(best)}."
+            f" See {output / SUGGESTIONS_TABLE_FILE}"
         )
     if suggestions:
         click.echo("Open them together with each image's own outlines, and save all as one file.")
-    sys.exit(0 if len(reviews) == len(pairs) else 1)
+    sys.exit(1 if failed else 0)

@@ -16,15 +16,15 @@ def flood(pixels: Pixels, height: tf.Tensor, markers: tf.Tensor) -> tf.Tensor:
     `markers` is 0 where undecided. Water moves between 4-connected pixels. On a plateau, ties go
     by position. A piece without a marker gets an id of its own, above every marker's.
     """
-    places = tf.range(tf.size(markers))
-    undecided, positions = select(markers == 0, places, pixels.positions)
+    indices = tf.range(tf.size(markers))
+    undecided, positions = select(markers == 0, indices, pixels.positions)
     last_marker = tf.maximum(tf.reduce_max(markers), 0)
     # A whole marker is one node, so the work follows the number of undecided pixels.
     pixel_nodes = last_marker + 1 + tf.range(tf.size(undecided))
     nodes = tf.tensor_scatter_nd_update(markers, undecided[:, None], pixel_nodes)
 
     # Counted from 1, which leaves 0 for a neighbour that is none of `pixels`.
-    ends = tf.gather(flat(pixels.paint(places + 1)), _neighbours(positions, pixels.shape))
+    ends = tf.gather(flat(pixels.paint(indices + 1)), _neighbours(positions, pixels.shape))
     first, second = tf.tile(pixel_nodes, [4]), tf.gather(tf.pad(nodes, [[1, 0]]), ends)
     # Edges to markers, and one of the two listings of each edge between undecided pixels.
     first, second, starts, ends = select(

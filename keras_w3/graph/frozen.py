@@ -5,32 +5,36 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
+from keras_w3.models.outputs import ABSENT_LOGITS, CLASSES, MAPS, PROBABILITIES, outputs_of
 from keras_w3.network.conversion import fold_batch_norm
 
-# From normalised images [N, H, W, C] to logits [N, H, W, 4].
+# From normalised images [N, H, W, C] to logits [N, H, W, outputs].
 Network = Callable[[tf.Tensor], tf.Tensor]
 
-# The depth logit of a network that has no such output: every pixel is as deep as can be.
-_FULL_DEPTH = 20.0
 
-
-def freeze(network: keras.Model) -> Network:
-    """Return `network` in float32, without batch norm or variables.
+def freeze(network: keras.Model, wanted: Sequence[str] = MAPS) -> Network:
+    """Return the `wanted` outputs of `network`, in float32 and without batch norm or variables.
 
     Given one image and weights in variables, oneDNN on an AVX2 processor falls back to a
     convolution that is some 300 times slower.
     """
     folded = fold_batch_norm(network)
     weights = folded.get_weights()
-    missing_outputs = 4 - network.output_shape[-1]
+    own = outputs_of(network.output_shape)
 
     def logits_of(images: tf.Tensor) -> tf.Tensor:
         # Unless it knows the channel count, Keras compiles with XLA, which TF Serving lacks.
         images = tf.ensure_shape(images, network.input_shape)
         logits, _ = folded.stateless_call(list(map(tf.constant, weights)), [], images)
-        if missing_outputs:
-            return tf.pad(logits, [[0, 0]] * 3 + [[0, 1]], constant_values=_FULL_DEPTH)
-        return logits
+        if own == tuple(wanted):
+            return logits
+        planes = [
+            logits[..., own.index(name)]
+            if name in own
+            else tf.fill(tf.shape(logits)[:-1], ABSENT_LOGITS[name])
+            for name in wanted
+        ]
+        return tf.stack(planes, axis=-1)
 
     return logits_of
 
@@ -40,8 +44,8 @@ def combine(networks: Sequence[Network]) -> Network:
 
     def logits_of(images: tf.Tensor) -> tf.Tensor:
         outputs = [network(images) for network in networks]
-        probabilities = tf.add_n([tf.nn.softmax(logits[..., :3]) for logits in outputs])
-        depth = tf.add_n([logits[..., 3:] for logits in outputs])
-        return tf.concat([probabilities, depth], axis=-1) / len(networks)
+        probabilities = tf.add_n([tf.nn.softmax(logits[..., PROBABILITIES]) for logits in outputs])
+        others = tf.add_n([logits[..., len(CLASSES) :] for logits in outputs])
+        return tf.concat([probabilities, others], axis=-1) / len(networks)
 
     return logits_of

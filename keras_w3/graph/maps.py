@@ -1,8 +1,11 @@
 """From a normalised image, through the network, to maps at the image's own size."""
 
+from functools import reduce
+
 import tensorflow as tf
 
 from keras_w3.graph.frozen import Network
+from keras_w3.models.outputs import DEPTH, MAPS, PROBABILITIES
 from keras_w3.settings import SIZE_MULTIPLE
 
 
@@ -40,7 +43,7 @@ def rescale(image: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
 def predict_maps(
     network: Network, normalised: tf.Tensor, scale: tf.Tensor, origin: tf.Tensor = (0.0, 0.0)
 ) -> tf.Tensor:
-    """Return [H, W, 4], the three probabilities and depth, with the network run at `scale`.
+    """Return the `MAPS` [H, W, maps], with the network run at `scale`.
 
     A tile whose first row and column are at `origin` is sampled and pooled on the whole's grid.
     """
@@ -68,11 +71,13 @@ def predict_maps(
         ),
     )
     # Plane by plane, because tf.nn.softmax is slow over so short an axis.
-    background, cell, touching, depth = tf.unstack(tf.transpose(logits, [2, 0, 1]), 4)
-    highest = tf.maximum(tf.maximum(background, cell), touching)
-    odds = [tf.exp(logit - highest) for logit in (background, cell, touching)]
+    planes = tf.unstack(tf.transpose(logits, [2, 0, 1]), len(MAPS))
+    highest = reduce(tf.maximum, planes[PROBABILITIES])
+    odds = [tf.exp(logit - highest) for logit in planes[PROBABILITIES]]
     total = tf.add_n(odds)
-    return tf.transpose(tf.stack([*(each / total for each in odds), tf.sigmoid(depth)]), [1, 2, 0])
+    planes[PROBABILITIES] = [each / total for each in odds]
+    planes[DEPTH] = tf.sigmoid(planes[DEPTH])
+    return tf.transpose(tf.stack(planes), [1, 2, 0])
 
 
 def _resample(image: tf.Tensor, size: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,9 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from keras_w3.arguments import wrong
 from keras_w3.graph.pixels import flat, select
+from keras_w3.io.images.arrays import as_array
 
 BLOCK = 4
 SURROUNDINGS_IN_BLOCKS = 7
@@ -29,7 +31,7 @@ MIN_CONTRAST_PER_NOISE = 10.0
 HOT_PIXEL_CONTRASTS = 2.0
 LIMIT = 8.0
 # The outline of a mosaic against its area, in sampled pixels: that of a square of 320 pixels.
-MAX_SHORE_PER_MOSAIC = 0.05
+MAX_PERIMETER_PER_AREA = 0.05
 # In units of the image's spread. The square of more would overflow.
 MAX_SQUARED = 1e15
 
@@ -38,7 +40,24 @@ _PER_CHANNEL = tf.TensorSpec([None, 3])
 
 
 def normalise(image: np.ndarray) -> np.ndarray:
-    """Return float32 [H, W, C] from raw intensities [H, W] or [H, W, C]."""
+    """Bring raw intensities to what the network sees, as the SavedModel does.
+
+    Parameters
+    ----------
+    image : array [H, W] or [H, W, C]
+
+    Returns
+    -------
+    numpy.ndarray
+        float32 [H, W, C], with the background near 0 and the cells near 1 or -1.
+
+    Examples
+    --------
+    >>> np.allclose(keras_w3.normalise(image), keras_w3.normalise(3 * image + 100), atol=1e-3)
+    True
+    """
+    if len(as_array("image", image).shape) > 3:
+        raise wrong("image", "one plane, [H, W] or [H, W, C]", image)
     raw = tf.constant(np.atleast_3d(np.asarray(image, np.float32)))
     return apply_statistics(raw, measure_statistics(raw)).numpy()
 
@@ -168,10 +187,10 @@ def _zeros_are_padding(plane: tf.Tensor) -> tf.Tensor:
     (others,) = select(flat(is_other), flat(plane))
     median, lowest = _quantile(others, 0.5), tf.reduce_min(others)
     # Where zeros prevail they are background, unless the rest is far wider than any cell.
-    shore = tf.math.count_nonzero(is_zero[1:] != is_zero[:-1], dtype=tf.float32)
-    shore += tf.math.count_nonzero(is_zero[:, 1:] != is_zero[:, :-1], dtype=tf.float32)
+    perimeter = tf.math.count_nonzero(is_zero[1:] != is_zero[:-1], dtype=tf.float32)
+    perimeter += tf.math.count_nonzero(is_zero[:, 1:] != is_zero[:, :-1], dtype=tf.float32)
     is_frame = (2 * tf.size(others) > tf.size(plane)) | (
-        shore < MAX_SHORE_PER_MOSAIC * tf.cast(tf.size(others), tf.float32)
+        perimeter < MAX_PERIMETER_PER_AREA * tf.cast(tf.size(others), tf.float32)
     )
     return (lowest > median / 4) & (lowest < median) & is_frame
 

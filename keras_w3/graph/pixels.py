@@ -34,11 +34,11 @@ def select(keep: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:
     return [tf.gather(vector, positions) for vector in vectors]
 
 
-def scatter(values: tf.Tensor, places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """Return a vector of `size` zeros, with `values` at `places`, which all differ."""
+def scatter(values: tf.Tensor, indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Return a vector of `size` zeros, with `values` at `indices`, which all differ."""
     # Several times as fast as tf.scatter_nd.
     return tf.raw_ops.SparseToDense(
-        sparse_indices=places,
+        sparse_indices=indices,
         output_shape=[size],
         sparse_values=values,
         default_value=0,

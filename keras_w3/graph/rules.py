@@ -1,6 +1,7 @@
-"""From one image's maps [H, W, 3 or 4] to int32 labels [H, W], numbered from 1 without gaps.
+"""From one image's maps [H, W, maps] to int32 labels [H, W], numbered from 1 without gaps.
 
-The maps are z0, z1 and z2, the probabilities of background, cell and touching, and then depth.
+The paper calls the probabilities of background, cell and touching z0, z1 and z2. Only the default
+rule needs a further map.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from keras_w3.graph.components import drop_small, label_components, label_mask
 from keras_w3.graph.flooding import flood
 from keras_w3.graph.nearest import assign_to_nearest
 from keras_w3.graph.pixels import Pixels, flat, scatter, select
+from keras_w3.models.outputs import BACKGROUND, CELL, DEPTH, TOUCHING
 
 # A seed smaller than this share of the smallest cell is a speck that would split a cell.
 SEED_AREA_PER_MIN_AREA = 0.125
@@ -56,13 +58,14 @@ def watershed_rule(
 
     A cell is kept if its mean foreground probability reaches `confidence`.
     """
-    inside = Pixels.of(1 - maps[..., 0] >= foreground)
-    background, cell, _, depth = tf.unstack(inside.read(maps), 4)
+    inside = Pixels.of(1 - maps[..., BACKGROUND] >= foreground)
+    values = inside.read(maps)
+    background, cell, depth = values[BACKGROUND], values[CELL], values[DEPTH]
     in_foreground = 1 - background
-    coreness = depth * tf.sqrt(cell * in_foreground)
-    places, positions = select(coreness >= seed, tf.range(tf.size(depth)), inside.positions)
+    seed_score = depth * tf.sqrt(cell * in_foreground)
+    indices, positions = select(seed_score >= seed, tf.range(tf.size(depth)), inside.positions)
     seeds = label_components(Pixels(positions, inside.shape), SEED_AREA_PER_MIN_AREA * min_area)
-    cells = flood(inside, -coreness, scatter(seeds, places, tf.size(depth)))
+    cells = flood(inside, -seed_score, scatter(seeds, indices, tf.size(depth)))
     return inside.paint(drop_small(cells, min_area, in_foreground - confidence))
 
 
@@ -85,4 +88,4 @@ def decode(
 
 
 def _probabilities(maps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    return maps[..., 0], maps[..., 1], maps[..., 2]
+    return maps[..., BACKGROUND], maps[..., CELL], maps[..., TOUCHING]

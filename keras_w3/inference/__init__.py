@@ -1,1 +1,1 @@
-"""Running an exported model on arrays and files."""
+"""Arrays in, labels out: the model, tiles and stacks."""

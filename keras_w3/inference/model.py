@@ -1,31 +1,40 @@
-"""A model that segments arrays, through the very signatures that TF Serving offers."""
+"""A loaded model, which segments arrays."""
 
-import os
-from collections.abc import Callable
+import math
+import threading
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from keras_w3.errors import InputError
-from keras_w3.graph.normalisation import BLOCK
-from keras_w3.inference.confidence import rate_cells
-from keras_w3.inference.tiles import GRID, Stitcher, Tile, Window, cut_tiles
-from keras_w3.io.model_folder import ModelRecord, damaged, find_version
-from keras_w3.io.stack import require_room_to_enlarge
-from keras_w3.settings import DEFAULT_METHOD, MIN_TILE, TILE, TILE_MARGIN, Segmenting
-
-# Gets each part of the image once it is done, with its probabilities [h, w, 3].
-PartListener = Callable[[Window, np.ndarray], None]
+from keras_w3.arguments import Channels
+from keras_w3.inference.inputs import choose_input, open_array
+from keras_w3.inference.planes import segment_plane
+from keras_w3.inference.tiles import Window
+from keras_w3.io.images.arrays import Array, in_stored_order
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.models.folder import damaged
+from keras_w3.models.outputs import CLASSES
+from keras_w3.models.record import ModelRecord
+from keras_w3.progress import Progress, ProgressListener
+from keras_w3.settings import DEFAULT_METHOD, SegmentOptions
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """int32 `labels` [H, W], and `probabilities` [H, W, 3] of background, cell and touching.
+    """What `Model.predict` returns.
 
-    `confidence[i]`, from 0 to 1, is that of the cell labelled i + 1.
+    Attributes
+    ----------
+    labels : numpy.ndarray
+        As `Model.segment` returns them.
+    probabilities : numpy.ndarray
+        Those of background, cell and touching, along a last axis added to the labels' shape.
+    confidence : numpy.ndarray
+        From 0 to 1 for each cell, in the order of the rows of `measure`. For a single plane,
+        `confidence[i]` is that of the cell labelled i + 1.
     """
 
     labels: np.ndarray
@@ -34,6 +43,18 @@ class Prediction:
 
 
 class Model:
+    """One version of a model, as `load` returns it.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The version's folder.
+    record : ModelRecord
+        The content of its model.json.
+    signatures : mapping
+        The SavedModel's signatures, by name.
+    """
+
     def __init__(self, version: Path) -> None:
         self.path = version
         self.record = ModelRecord.read(version)
@@ -42,143 +63,131 @@ class Model:
         except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.
             raise damaged(version) from error
         self.signatures = self._saved_model.signatures
+        # The step that arrays, folder runs and `suggest` share.
+        self.segment_plane = partial(segment_plane, self.signatures)
+
+    def __repr__(self) -> str:
+        return f"<keras_w3.Model {self.path}>"
 
     def segment(
         self,
-        image: np.ndarray,
+        image: Array,
         method: str = DEFAULT_METHOD,
         diameter: float | None = None,
         flips: bool = False,
         *,
+        axes: str | None = None,
+        channel: Channels | None = None,
         pixel_size: float | None = None,
         tile: int | None = None,
+        on_progress: ProgressListener | None = None,
+        cancel: threading.Event | None = None,
     ) -> np.ndarray:
-        """Return int32 labels [H, W] for raw intensities [H, W] or [H, W, C].
+        """Find the cells in an image, or in each plane of a stack.
 
-        C is the model's channel count, and a one-channel model takes RGB and RGBA too.
-        `diameter` is the typical cell's in pixels, if it differs from that in training. Without
-        it, the image's `pixel_size` in µm rescales it, if the model knows its own.
-        `flips` averages the network's output over the image's 8 mirrors and quarter turns.
+        Parameters
+        ----------
+        image : NumPy, dask or xarray array
+            Raw intensities. A lazy array is computed one plane at a time.
+        method : {"watershed", "threshold", "map"}
+            How the network's probabilities become cells.
+        diameter : float, optional
+            A typical cell's diameter in pixels, if it differs from that in training.
+        flips : bool
+            Average the network's output over the image's 8 mirrors and quarter turns.
+        axes : str, optional
+            A letter for each axis, such as "TCYX": T, Z, C for channels, Y, X, and S for RGB. An
+            xarray's dims serve too. Without either, `image` is one plane: [H, W], [H, W, 3 or 4]
+            for RGB, or [H, W, C] with the model's channels in the model's order.
+        channel : str, int or list of them, optional
+            The channels to segment, by number from 1 or by an xarray's names for them.
+        pixel_size : float, optional
+            In µm. It rescales the image if the model knows its own, and no `diameter` is given.
+        tile : int, optional
+            The side of the tiles into which a large plane is cut. Smaller ones take less memory.
+        on_progress : callable, optional
+            Is called with the share done and the seconds left, after each plane or tile.
+        cancel : threading.Event, optional
+            Set it from any thread, and the call raises `Cancelled`.
+
+        Returns
+        -------
+        numpy.ndarray
+            int32 labels, with the image's axes but for its channels. 0 is background, and the
+            cells of each plane are numbered from 1.
+
+        Examples
+        --------
+        >>> movie = np.stack([[0 * image, image]] * 3)
+        >>> keras_w3.load().segment(movie, axes="TCYX", channel=2).shape
+        (3, 256, 256)
         """
-        return self.find_cells(image, Segmenting(method, diameter, flips, tile), pixel_size)[0]
+        options = SegmentOptions(method, diameter, flips, tile)
+        reading, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
+        return self._predict(image, options, reading, pixel_size, progress, in_full=False).labels
 
     def predict(
         self,
-        image: np.ndarray,
+        image: Array,
         method: str = DEFAULT_METHOD,
         diameter: float | None = None,
         flips: bool = False,
         *,
+        axes: str | None = None,
+        channel: Channels | None = None,
         pixel_size: float | None = None,
         tile: int | None = None,
+        on_progress: ProgressListener | None = None,
+        cancel: threading.Event | None = None,
     ) -> Prediction:
-        """Like `segment`, with the class probabilities and each cell's confidence too."""
-        options = Segmenting(method, diameter, flips, tile)
-        probabilities = np.empty((*self._checked(image).shape[:2], 3), np.float32)
-        labels, confidence = self.find_cells(
-            image, options, pixel_size, rated=True, on_part=probabilities.__setitem__
-        )
-        return Prediction(labels, probabilities, confidence)
+        """Find the cells, with the class probabilities and each cell's confidence.
 
-    def find_cells(
+        The parameters are those of `segment`.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> found = keras_w3.load().predict(image)
+        >>> found.probabilities.shape, len(found.confidence) == int(found.labels.max())
+        ((256, 256, 3), True)
+        """
+        options = SegmentOptions(method, diameter, flips, tile)
+        reading, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
+        return self._predict(image, options, reading, pixel_size, progress, in_full=True)
+
+    def _predict(
         self,
-        image: np.ndarray,
-        options: Segmenting,
-        pixel_size: float | None = None,
-        rated: bool = False,
-        on_part: PartListener | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels, and each cell's confidence, which is 0 unless `rated`."""
-        image, scale = self._checked(image), self.record.scale_for(options.diameter, pixel_size)
-        require_room_to_enlarge(image.shape, scale)
-        margin = TILE_MARGIN / scale
-        side = options.tile or max(TILE / max(scale, 1), 2 * margin, MIN_TILE)
-        tiles, scales = cut_tiles(image.shape, side, margin), tf.constant([scale])
-        statistics = self._statistics(image, side)
+        image: Array,
+        options: SegmentOptions,
+        reading: ReadOptions,
+        pixel_size: float | None,
+        progress: Progress,
+        in_full: bool,
+    ) -> Prediction:
+        """Unless `in_full`, the probabilities are empty and the confidence is 0."""
+        stack, reading = open_array(self.record, image, reading, pixel_size)
+        chosen = choose_input(self.record, stack, reading, options.diameter)
+        shape = (stack.planes, *stack.plane_shape)
+        labels = np.empty(shape, np.int32)
+        probabilities = np.empty((*shape, len(CLASSES) if in_full else 0), np.float32)
+        pixels_done, confidences = 0, []
 
-        def cells_of(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-            maps = self._maps(image, tile.window, statistics, scales, options.flips)
-            labels = self.signatures[f"decode_{options.method}"](maps=maps, scale=scales)["labels"]
-            labels, maps = np.array(labels)[0], np.asarray(maps)[0]
-            if on_part:
-                on_part(tile.core, maps[tile.within(tile.core)][..., :3])
-            return labels, rate_cells(labels, maps, scale) if rated else np.zeros(labels.max())
+        def take_tile(plane: int, window: Window, found: np.ndarray) -> None:
+            nonlocal pixels_done
+            if in_full:
+                probabilities[plane][window] = found
+            pixels_done += math.prod(found.shape[:2])
+            progress.report(pixels_done / labels.size)
 
-        if len(tiles) == 1:
-            return cells_of(tiles[0])
-        stitcher = Stitcher(image.shape)
-        for tile in tiles:
-            stitcher.add(tile, *cells_of(tile))
-        return stitcher.finish()
-
-    def _statistics(self, image: np.ndarray, side: float) -> tf.Tensor:
-        """The whole image's, without ever holding all of it as floats."""
-        tiles = cut_tiles(image.shape, side, margin=GRID)
-        if len(tiles) == 1:
-            return self.signatures["statistics"](image=_as_batch(image))["statistics"]
-        baseline = self.signatures["baseline"](image=_as_batch(image[::BLOCK, ::BLOCK]))
-        shape = [max(size // BLOCK, 1) for size in image.shape[:2]]
-        blocks = np.empty((1, self.record.channels, 4, *shape), np.float32)
-        for tile in tiles:
-            found = self.signatures["tile_blocks"](image=_as_batch(image[tile.window]), **baseline)
-            core = np.asarray(found["blocks"])[_in_blocks(tile.within(tile.core))]
-            blocks[_in_blocks(tile.core)] = core
-        blocks = tf.constant(blocks)
-        return self.signatures["block_statistics"](blocks=blocks, **baseline)["statistics"]
-
-    def _maps(
-        self,
-        image: np.ndarray,
-        window: Window,
-        statistics: tf.Tensor,
-        scale: tf.Tensor,
-        flips: bool,
-    ) -> tf.Tensor:
-        def maps_at(batch: tf.Tensor, origin: list[int]) -> tf.Tensor:
-            given = {"image": batch, "statistics": statistics, "scale": scale}
-            if any(origin):
-                given["origin"] = tf.constant([origin], float)
-                return self.signatures["tile_maps"](**given)["maps"]
-            return self.signatures["maps"](**given)["maps"]
-
-        batch, total = _as_batch(image[window]), 0.0
-        if not flips:
-            return maps_at(batch, [side.start for side in window])
-        # Each of these mirrorings and transpositions undoes itself.
-        for axes, order in product(([], [1], [2], [1, 2]), ([0, 1, 2, 3], [0, 2, 1, 3])):
-            origin = [
-                image.shape[axis - 1] - window[axis - 1].stop
-                if axis in axes
-                else window[axis - 1].start
-                for axis in order[1:3]
-            ]
-            maps = maps_at(tf.transpose(tf.reverse(batch, axes), order), origin)
-            total += tf.reverse(tf.transpose(maps, order), axes)
-        return total / 8
-
-    def _checked(self, image: np.ndarray) -> np.ndarray:
-        image, channels = np.asarray(image), self.record.channels
-        allowed = (1, 3, 4) if channels == 1 else (channels,)
-        is_plane = image.ndim in (2, 3) and np.atleast_3d(image).shape[-1] in allowed
-        if not is_plane or not image.size or image.dtype.kind not in "buif":
-            shapes = "[H, W], or [H, W, 3 or 4] for RGB" if channels == 1 else f"[H, W, {channels}]"
-            raise InputError(
-                f"The image must be real numbers of shape {shapes},"
-                f" not {image.dtype} of shape {image.shape}."
+        progress.check()
+        for plane in range(stack.planes):
+            pixels, on_tile = stack.read(plane, chosen.channels), partial(take_tile, plane)
+            labels[plane], confidence = self.segment_plane(
+                pixels, options, chosen.scale, in_full, on_tile
             )
-        return np.atleast_3d(image)
-
-
-def load(model: str | os.PathLike[str] | None = None) -> Model:
-    """Load the newest version in the folder `model`, one version's folder, or the shipped model."""
-    return Model(find_version(None if model is None else Path(model)))
-
-
-def _as_batch(image: np.ndarray) -> tf.Tensor:
-    return tf.constant(np.asarray(image[None], np.float32))
-
-
-def _in_blocks(window: Window) -> tuple[slice, ...]:
-    """The same part of a summary [N, C, 4, h, w]."""
-    sides = (slice(side.start // BLOCK, max(side.stop // BLOCK, 1)) for side in window)
-    return (*[slice(None)] * 3, *sides)
+            confidences.append(confidence)
+        in_order = (in_stored_order(planes, stack) for planes in (labels, probabilities))
+        return Prediction(next(in_order), next(in_order), np.concatenate(confidences))

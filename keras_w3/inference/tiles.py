@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from keras_w3.io.bands import row_bands
+from keras_w3.labels.bands import row_bands
 from keras_w3.settings import SIZE_MULTIPLE
 
 # Tiles begin on this grid, which is that of the network's pooling and of the statistics' blocks.

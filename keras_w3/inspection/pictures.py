@@ -1,6 +1,5 @@
 """What training makes of each annotation: outlines, classes and weights, side by side."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,11 @@ from skimage.transform import resize
 
 from keras_w3.inspection.survey import Field, Survey
 from keras_w3.io.atomic import replacing
-from keras_w3.io.overlay import draw_overlay
+from keras_w3.io.layout.suffixes import result_name
+from keras_w3.labels.cells import cell_centres, diameter_of, network_scale, square_around
+from keras_w3.labels.overlay import draw_overlay
+from keras_w3.progress import Progress
 from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER
-from keras_w3.supervision.cells import cell_centres, diameter_of, network_scale, square_around
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.weights import triplex_weights
 
@@ -23,14 +24,14 @@ MAX_SIDE = 1024
 MIN_PANEL_WIDTH, MARGIN = 256, 16
 
 
-def write_pictures(survey: Survey, folder: Path) -> Iterator[Path]:
+def write_pictures(survey: Survey, folder: Path, progress: Progress) -> None:
     """Draw each field at the scale at which the network would see it. There must be a cell."""
     diameter = float(diameter_of(np.median(survey.areas)))
     scale = network_scale(diameter)
     beta, sigma = (share * diameter * scale for share in (BETA_PER_DIAMETER, SIGMA_PER_DIAMETER))
     counts = count_classes(three_classes(_resized(each.labels, scale)) for each in survey.fields)
     folder.mkdir(parents=True, exist_ok=True)
-    for field in survey.fields:
+    for field in progress.over(survey.fields):
         window = _shown_part(field, round(MAX_SIDE / scale))
         labels = _resized(field.labels[window], scale)
         classes = three_classes(labels)
@@ -40,10 +41,9 @@ def write_pictures(survey: Survey, folder: Path) -> Iterator[Path]:
             CLASS_COLOURS[classes],
             colormaps["inferno"](weights / (weights.max() or 1), bytes=True)[..., :3],
         ]
-        path = folder / f"{field.name}_w3_inspect.png"
+        path = folder / result_name(field.name, "inspect")
         with replacing(path) as file:
             _side_by_side(panels).save(file, "PNG", compress_level=1)
-        yield path
 
 
 def _shown_part(field: Field, side: int) -> tuple[slice, ...]:

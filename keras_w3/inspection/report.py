@@ -7,7 +7,7 @@ import numpy as np
 from keras_w3.inspection.survey import Field, Survey
 from keras_w3.inspection.suspects import find_suspects
 from keras_w3.io.tables import align
-from keras_w3.supervision.cells import diameter_of, network_scale
+from keras_w3.labels.cells import diameter_of, network_scale
 
 HEADER = ["image", "annotation", "size", "cells", "diameter", "touch", "in cells", "not annotated"]
 

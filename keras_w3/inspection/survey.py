@@ -1,17 +1,17 @@
 """Reading a training folder as `fit` would, but past every fault, and measuring its cells."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from keras_w3.errors import InputError
-from keras_w3.io.annotated import AnnotatedPlane, read_training_pair
-from keras_w3.io.channels import Reading
-from keras_w3.io.listing import distinct_names
-from keras_w3.io.masks import Annotation
-from keras_w3.io.pairing import pair_training_folder
-from keras_w3.supervision.classes import TOUCHING, three_classes
+from keras_w3.io.annotations.masks import Annotation
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.io.layout.pairing import pair_training_folder
+from keras_w3.io.training_set import AnnotatedPlane, TrainingSet
+from keras_w3.models.outputs import TOUCHING
+from keras_w3.progress import UNWATCHED, Progress
+from keras_w3.supervision.classes import three_classes
 
 
 @dataclass(frozen=True)
@@ -43,29 +43,19 @@ class Survey:
         return np.concatenate([np.empty(0), *(field.areas for field in self.fields)])
 
 
-def survey_folder(folder: Path, reading: Reading) -> Survey:
+def survey_folder(folder: Path, reading: ReadOptions, progress: Progress = UNWATCHED) -> Survey:
     pairing = pair_training_folder(folder)
-    fields, errors = [], [*pairing.missing.values(), *pairing.ambiguous]
-    names = distinct_names({image for image, _ in pairing.pairs})
-    for image, annotation in pairing.pairs:
-        try:
-            for plane in read_training_pair(image, annotation, reading):
-                fields.append(_measure(names[image], plane))
-                reading = replace(reading, inputs=reading.inputs or plane.picture.inputs)
-        except InputError as error:
-            errors.append(str(error))
-    if not errors and not any(len(field.areas) for field in fields):
-        errors.append(f"{folder}: no mask holds a cell. Give each cell a value above 0.")
-    return Survey(folder, fields, errors, pairing.unused)
+    errors = [*pairing.missing.values(), *pairing.ambiguous]
+    planes = TrainingSet.in_folder(folder, pairing).read(reading, progress, errors)
+    return Survey(folder, list(map(_measure, planes)), errors, pairing.unused)
 
 
-def _measure(name: str, plane: AnnotatedPlane) -> Field:
-    picture, annotation = plane.picture, plane.annotation
-    labels = annotation.labels
+def _measure(annotated: AnnotatedPlane) -> Field:
+    labels = annotated.annotation.labels
     return Field(
-        name + plane.ending,
-        grey=np.atleast_3d(picture.pixels).mean(axis=-1, dtype=np.float32),
-        annotation=annotation,
+        annotated.name,
+        grey=np.atleast_3d(annotated.plane.pixels).mean(axis=-1, dtype=np.float32),
+        annotation=annotated.annotation,
         areas=np.bincount(labels[labels > 0])[1:],
         touching=len(np.unique(labels[three_classes(labels) == TOUCHING])),
     )

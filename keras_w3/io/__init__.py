@@ -1,1 +1,1 @@
-"""Images, masks, model folders and results on disk. No TensorFlow."""
+"""Reading and writing users' files."""

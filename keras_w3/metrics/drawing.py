@@ -7,9 +7,9 @@ from PIL import Image, ImageDraw
 from skimage.segmentation import find_boundaries
 
 from keras_w3.io.atomic import replacing
+from keras_w3.labels.cells import renumber
+from keras_w3.labels.overlap import find_overlaps
 from keras_w3.metrics.mistakes import find_mistakes
-from keras_w3.metrics.overlap import find_overlaps
-from keras_w3.supervision.cells import number_cells
 
 # Okabe and Ito's colours, which stay distinct with any colour vision.
 COLOURS = {
@@ -27,7 +27,7 @@ def draw_mistakes(predicted: np.ndarray, truth: np.ndarray, partial: bool = Fals
     """Return uint8 [H, W, 3]: cells filled by kind of mistake, under the predicted outlines."""
     picture = np.zeros((*truth.shape, 3), np.uint8)
     picture[truth > 0] = COLOURS["matched"]
-    true_cells, predicted_cells = number_cells(truth), number_cells(predicted)
+    true_cells, predicted_cells = renumber(truth) - 1, renumber(predicted) - 1
     for kind, is_of_kind in find_mistakes(find_overlaps(predicted, truth)).items():
         if partial and kind == "spurious":
             continue

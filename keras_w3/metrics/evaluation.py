@@ -8,14 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from keras_w3.arguments import as_flag, as_path
 from keras_w3.errors import InputError
-from keras_w3.io.annotations import read_annotations
-from keras_w3.io.masks import as_annotation, open_masks, read_mask, require_same_size, whole_numbers
-from keras_w3.io.pairing import pair_predictions
+from keras_w3.io.annotations.masks import (
+    as_annotation,
+    open_masks,
+    read_ids,
+    require_same_size,
+    whole_numbers,
+)
+from keras_w3.io.annotations.reading import read_annotations
+from keras_w3.io.layout.pairing import pair_predictions
+from keras_w3.io.layout.suffixes import result_name
+from keras_w3.labels.cells import renumber
 from keras_w3.metrics.drawing import write_mistakes
 from keras_w3.metrics.panoptic import Scores, pool, score
 
 logger = logging.getLogger(__name__)
+
+BINARY_VALUES = (1, 2**8 - 1, 2**16 - 1)
 
 LabelSource = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
 # What each plane adds to its image's name, its predicted labels, and its true ones.
@@ -29,12 +40,31 @@ def evaluate(
     draw: str | os.PathLike[str] | None = None,
     partial: bool = False,
 ) -> dict[str, Any]:
-    """Score two label arrays, two lists of them, two files or two folders.
+    """Score predicted labels against true ones.
 
-    Returns the pooled scores, and under "images" the same for each image, by stem or position.
-    `draw` is a folder that gets a picture of each image's mistakes. `partial` keeps to what
-    stays valid when the truth's background may hide cells.
+    Parameters
+    ----------
+    predicted, truth : array, list of arrays or path
+        Two label arrays [H, W], two lists of them, two files or two folders. Negative values in
+        the truth mark what is not annotated.
+    draw : path, optional
+        A folder that gets a picture of each image's mistakes.
+    partial : bool
+        The truth leaves cells out, so give only the scores that stay valid then.
+
+    Returns
+    -------
+    dict
+        The pooled scores, such as "pq" and "ap50". Under "images" it has the same for each image,
+        by its stem or its position.
+
+    Examples
+    --------
+    >>> scores = keras_w3.evaluate(np.array([[1, 1, 0, 0]]), np.array([[5, 5, 0, 9]]))
+    >>> scores["tp"], scores["fn"], scores["ap50"]
+    (1, 1, 0.5)
     """
+    draw, partial = None if draw is None else as_path("draw", draw), as_flag("partial", partial)
     if isinstance(predicted, str | os.PathLike) and isinstance(truth, str | os.PathLike):
         pairs = _from_files(Path(predicted), Path(truth), partial)
     else:
@@ -61,7 +91,7 @@ def _score_planes(
         yield score(found, true)
         if draw is not None:
             Path(draw).mkdir(parents=True, exist_ok=True)
-            write_mistakes(Path(draw, f"{name}{ending}_w3_mistakes.png"), found, true, partial)
+            write_mistakes(Path(draw, result_name(name + ending, "mistakes")), found, true, partial)
 
 
 def _from_files(predicted: Path, truth: Path, partial: bool) -> _Pairs:
@@ -73,13 +103,13 @@ def _file_planes(predicted: Path, truth: Path, partial: bool = False) -> _Planes
     blank_planes = 0
     with open_masks(predicted) as masks:
         for plane, annotation in read_annotations(truth, masks):
-            found = read_mask(masks, plane).labels_with_warnings()
+            found = _predicted_cells(read_ids(masks, plane), annotation.labels, predicted)
             blank_planes += bool(found.any() and not annotation.labels.any())
             yield masks.plane_ending(plane), found, annotation.labels_with_warnings()
     if blank_planes and masks.planes > 1 and not partial:
         logger.warning(
             "%s: planes without a cell, where all that were found count as false: %d of %d."
-            " If they were not annotated, fill them with -1, or use evaluate --partial.",
+            " If they were not annotated, fill them with -1, or evaluate with `partial=True`.",
             truth,
             blank_planes,
             masks.planes,
@@ -94,15 +124,27 @@ def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs
         )
     for index, (found, true) in enumerate(zip(predicted, truth, strict=True)):
         require_same_size(found.shape, f"predicted[{index}]", true.shape, f"truth[{index}]")
-        yield str(index), [("", found, true)]
+        true = as_annotation(true, Path(f"truth[{index}]")).labels_with_warnings()
+        yield str(index), [("", _predicted_cells(found, true, Path(f"predicted[{index}]")), true)]
 
 
 def _planes(source: Any, name: str) -> list[np.ndarray]:
-    is_one_image = isinstance(source, np.ndarray) and source.ndim == 2
-    planes = [np.asarray(plane) for plane in ([source] if is_one_image else source)]
+    is_list = isinstance(source, Iterable) and getattr(source, "ndim", None) != 2
+    planes = [np.asarray(plane) for plane in (source if is_list else [source])]
     if not planes or any(plane.ndim != 2 or not plane.size for plane in planes):
-        raise InputError(f"{name} must be a 2D label array or a list of them, or both be paths.")
-    return [
-        as_annotation(whole_numbers(plane, name), Path(f"{name}[{index}]")).labels_with_warnings()
-        for index, plane in enumerate(planes)
-    ]
+        raise InputError(f"`{name}` must be a 2D label array or a list of them, or both be paths.")
+    return [whole_numbers(plane, f"`{name}`") for plane in planes]
+
+
+def _predicted_cells(ids: np.ndarray, truth: np.ndarray, name: Path) -> np.ndarray:
+    """Return the predicted labels, in which every id is one cell, however many pieces it has.
+
+    Only a lone value such as 1 or 255 may be a binary mask instead. That is split into its parts
+    if they match more of the true cells.
+    """
+    labels = renumber(ids)
+    if labels.max() != 1 or ids.max() not in BINARY_VALUES:
+        return labels
+    parts = as_annotation(ids, name)
+    is_binary = score(parts.labels, truth).tp > score(labels, truth).tp
+    return parts.labels_with_warnings() if is_binary else labels

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_w3.metrics.overlap import find_overlaps
+from keras_w3.labels.overlap import find_overlaps
 from keras_w3.metrics.panoptic import Scores
 
 
-class Tally(NamedTuple):
+class MatchCounts(NamedTuple):
     """Counts from which PQ follows for any chance that a cell was outlined.
 
     The last two count predicted cells where labels may be missing, by what most of each lies on.
@@ -21,15 +21,15 @@ class Tally(NamedTuple):
     fp: int
     fn: int
     on_outlines: int
-    on_open_ground: int
+    on_unlabelled: int
 
     def false_cells(self, chance: float) -> float:
-        """Cells on open ground are false only beyond the number that were left out.
+        """Cells on unlabelled pixels are false only beyond the number that were left out.
 
         That excess covers all cells, so it is scaled down to the share that tp and fn count.
         """
-        excess = chance * self.on_open_ground - (1 - chance) * self.on_outlines
-        return self.fp - self.on_open_ground + max(excess, 0)
+        excess = chance * self.on_unlabelled - (1 - chance) * self.on_outlines
+        return self.fp - self.on_unlabelled + max(excess, 0)
 
     def pq(self, chance: float) -> float:
         cells = self.tp + (self.false_cells(chance) + self.fn) / 2
@@ -41,20 +41,20 @@ class Tally(NamedTuple):
         return 1 / (2 * math.sqrt(self.tp + self.fn))
 
 
-def tally(scores: Scores, places: Iterable[tuple[int, int]]) -> Tally:
-    """`scores` take the labels at their word, and `places` are each image's `count_places`."""
-    on_outlines, on_open_ground = map(sum, zip(*places, strict=True))
+def tally(scores: Scores, counts: Iterable[tuple[int, int]]) -> MatchCounts:
+    """`scores` take the labels at their word, and `counts` are each image's `count_predictions`."""
+    on_outlines, on_unlabelled = map(sum, zip(*counts, strict=True))
     matched_iou = float(scores.matched_ious.sum())
-    return Tally(matched_iou, scores.tp, scores.fp, scores.fn, on_outlines, on_open_ground)
+    return MatchCounts(matched_iou, scores.tp, scores.fp, scores.fn, on_outlines, on_unlabelled)
 
 
-def count_places(
+def count_predictions(
     predicted: np.ndarray, truth: np.ndarray, unchecked: np.ndarray
 ) -> tuple[int, int]:
-    """The number of predicted cells mostly on unchecked outlines, and mostly on open ground."""
+    """Count the predicted cells in unchecked areas: those mostly on outlines, and the others."""
 
-    def mostly_on(ground: np.ndarray) -> int:
-        overlaps = find_overlaps(predicted, np.where(truth < 0, -1, ground.astype(np.int8)))
+    def mostly_on(area: np.ndarray) -> int:
+        overlaps = find_overlaps(predicted, np.where(truth < 0, -1, area.astype(np.int8)))
         is_mostly = 2 * overlaps.shared_area > overlaps.predicted_area[overlaps.predicted]
         return int(np.count_nonzero(is_mostly & ~overlaps.unverifiable[overlaps.predicted]))
 

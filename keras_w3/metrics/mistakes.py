@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keras_w3.metrics.overlap import Overlaps
+from keras_w3.labels.overlap import Overlaps
 
 # Each unmatched true cell is of one of the first four kinds.
 KINDS = ("merged", "split", "misshapen", "missed", "spurious")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from keras_w3.labels.overlap import find_overlaps
 from keras_w3.metrics.mistakes import KINDS, find_mistakes
-from keras_w3.metrics.overlap import find_overlaps
 
 # A match needs an IoU above the threshold. From one half up, a cell can have only one match.
 IOU_PERCENTS = tuple(range(50, 100, 5))

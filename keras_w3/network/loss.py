@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, ops
 
+from keras_w3.models.outputs import CELL, CLASSES, DEPTH, PROBABILITIES, TOUCHING, outputs_of
 from keras_w3.network.missed_cells import MissedCells
 from keras_w3.settings import Settings
 
@@ -45,10 +46,10 @@ def lovasz_softmax(
 
     A false pixel is forgiven by its class's `credit`.
     """
-    probabilities = ops.reshape(ops.softmax(logits), (-1, 3))
+    probabilities = ops.reshape(ops.softmax(logits), (-1, len(CLASSES)))
     classes = ops.reshape(classes, (-1,))
     losses, present = [], []
-    for index in (1, 2):
+    for index in (CELL, TOUCHING):
         truth = ops.cast(ops.equal(classes, index), logits.dtype)
         # With no error an unannotated pixel sorts last, where it changes nothing.
         errors = ops.where(classes >= 0, ops.abs(truth - probabilities[:, index]), 0.0)
@@ -82,6 +83,13 @@ class WeightedCrossEntropy(_LossLayer):
     """Adds the weighted cross-entropy to the model's loss, and returns the logits.
 
     Call it on logits [N, H, W, classes], integer classes [N, H, W] and weights [N, H, W].
+
+    Examples
+    --------
+    >>> layer = keras_w3.WeightedCrossEntropy()
+    >>> logits = layer(np.zeros((1, 2, 2, 3)), np.ones((1, 2, 2), int), np.ones((1, 2, 2)))
+    >>> round(float(layer.losses[0]), 3)
+    1.099
     """
 
     def call(
@@ -135,13 +143,15 @@ def attach_losses(network: keras.Model, settings: Settings) -> keras.Model:
     }
     logits = network(inputs["image"])
     class_loss = LovaszSoftmax() if settings.loss == "lovasz" else WeightedCrossEntropy()
-    class_logits, credit = logits[..., :3], None
+    class_logits, credit = logits[..., PROBABILITIES], None
     if not settings.complete:
         missed_cells = MissedCells(settings.k)
         credit = missed_cells(class_logits, inputs["classes"], inputs["unchecked"])
     outputs = [class_loss(class_logits, inputs["classes"], inputs["weights"], credit=credit)]
-    has_depth = logits.shape[-1] == 4
-    outputs.append(DepthLoss()(logits[..., 3], inputs["depth"]) if has_depth else inputs["depth"])
+    has_depth = "depth" in outputs_of(logits.shape)
+    outputs.append(
+        DepthLoss()(logits[..., DEPTH], inputs["depth"]) if has_depth else inputs["depth"]
+    )
     return keras.Model(inputs, [*outputs, inputs["unchecked"]])
 
 

@@ -1,10 +1,11 @@
-"""Which classes may lie behind each label, when only a share of the cells was outlined."""
+"""Positive-unlabelled learning: the true classes that may lie behind each pixel's label."""
 
 from typing import Any
 
 import keras
 from keras import KerasTensor, ops
 
+from keras_w3.models.outputs import BACKGROUND, CELL, TOUCHING
 from keras_w3.settings import Settings
 
 
@@ -16,17 +17,19 @@ def class_credit(
     `unchecked` is 1 where cells may have been left out, and `chance` is that of an outline for a
     cell there. With a chance of 1, only the labelled class gets credit.
     """
-    background, cell, touching = (ops.cast(ops.equal(classes, n), "float32") for n in range(3))
+    background, cell, touching = (
+        ops.cast(ops.equal(classes, value), "float32") for value in (BACKGROUND, CELL, TOUCHING)
+    )
     outlined = cell + touching
     # Just outside an outline there is background or a neighbour's touching rim, and nothing else.
     beside_outline = unchecked * background * _spread(outlined, k)
-    open_ground = unchecked * background - beside_outline
+    unlabelled = unchecked * background - beside_outline
     planes = ops.unstack(ops.stop_gradient(logits), axis=-1)
-    in_any_cell = ops.sigmoid(ops.logaddexp(planes[1], planes[2]) - planes[0])
+    in_any_cell = ops.sigmoid(ops.logaddexp(planes[CELL], planes[TOUCHING]) - planes[BACKGROUND])
     missed = (1 - chance) * in_any_cell / (1 - chance * in_any_cell + 1e-6)
-    contact_outside = beside_outline * _spread(missed * open_ground, k)
+    contact_outside = beside_outline * _spread(missed * unlabelled, k)
     contact_inside = cell * _spread(contact_outside, k)
-    hidden = open_ground * (1 - chance)
+    hidden = unlabelled * (1 - chance)
     return ops.stack(
         [background, cell + hidden, touching + hidden + contact_outside + contact_inside], axis=-1
     )

@@ -1,43 +1,59 @@
 """The two U-Nets. Both map [N, H, W, C] to logits [N, H, W, outputs].
 
-The outputs are background, cell, touching and, if there are four, depth. H and W must be multiples
-of `size_multiple(network)`.
+H and W must be multiples of `size_multiple(network)`.
 """
 
 import math
+import random
+from collections.abc import Callable, Sequence
 
 import keras
 from keras import layers
+
+from keras_w3.models.outputs import CLASSES, MAPS
 
 FILTERS = (32, 64, 96, 128)
 CLASSIC_FILTERS = (64, 128, 256, 512, 1024)
 
 
 def build_unet(
-    channels: int = 1, outputs: int = 4, widths: tuple[int, ...] = FILTERS
+    channels: int = 1,
+    outputs: Sequence[str] = MAPS,
+    widths: tuple[int, ...] = FILTERS,
+    seed: int = 0,
 ) -> keras.Model:
-    """Small, and at half resolution, where convolutions cost a quarter."""
+    """Build a small U-Net that works at half resolution, where convolutions cost a quarter."""
+    convolution = _seeded(keras.initializers.GlorotUniform, seed)
+
+    def convolve(
+        features: keras.KerasTensor, filters: int, kernel: int = 3, stride: int = 1
+    ) -> keras.KerasTensor:
+        features = convolution(filters, kernel, stride, use_bias=False)(features)
+        return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(features))
+
     image = keras.Input((None, None, channels), name="image")
-    features = _convolve(_convolve(image, widths[0], kernel=4, stride=2), widths[0])
+    features = convolve(convolve(image, widths[0], kernel=4, stride=2), widths[0])
     skips = []
     for filters in widths[1:]:
         skips.append(features)
-        features = _convolve(_convolve(layers.MaxPooling2D()(features), filters), filters)
+        features = convolve(convolve(layers.MaxPooling2D()(features), filters), filters)
     for skip in reversed(skips):
         filters = skip.shape[-1]
-        coarse = layers.UpSampling2D()(layers.Conv2D(filters, 1)(features))
-        features = _convolve(layers.Add()([coarse, skip]), filters)
-    subpixels = layers.Conv2D(4 * outputs, 3, padding="same")(features)
+        coarse = layers.UpSampling2D()(convolution(filters, 1)(features))
+        features = convolve(layers.Add()([coarse, skip]), filters)
+    subpixels = convolution(4 * len(outputs), 3)(features)
     return keras.Model(image, DepthToSpace()(subpixels), name="unet")
 
 
-def build_classic_unet(channels: int = 1, outputs: int = 3) -> keras.Model:
-    """Ronneberger et al. 2015 with padded convolutions, and Xavier's normal initialisation."""
-    common = {"padding": "same", "kernel_initializer": "glorot_normal"}
+def build_classic_unet(
+    channels: int = 1, outputs: Sequence[str] = CLASSES, seed: int = 0
+) -> keras.Model:
+    """Build that of Ronneberger et al. 2015, with padding and Xavier's normal initialisation."""
+    convolution = _seeded(keras.initializers.GlorotNormal, seed)
 
     def convolve_twice(features: keras.KerasTensor, filters: int) -> keras.KerasTensor:
         for _ in range(2):
-            features = layers.Conv2D(filters, 3, activation="relu", **common)(features)
+            features = convolution(filters, 3, activation="relu")(features)
         return features
 
     image = keras.Input((None, None, channels), name="image")
@@ -47,9 +63,9 @@ def build_classic_unet(channels: int = 1, outputs: int = 3) -> keras.Model:
         features = convolve_twice(layers.MaxPooling2D()(features), filters)
     for skip in reversed(skips):
         filters = skip.shape[-1]
-        coarse = layers.Conv2DTranspose(filters, 2, 2, **common)(features)
+        coarse = convolution(filters, 2, 2, kind=layers.Conv2DTranspose)(features)
         features = convolve_twice(layers.Concatenate()([coarse, skip]), filters)
-    return keras.Model(image, layers.Conv2D(outputs, 1, **common)(features), name="classic_unet")
+    return keras.Model(image, convolution(len(outputs), 1)(features), name="classic_unet")
 
 
 def size_multiple(network: keras.Model) -> int:
@@ -57,11 +73,15 @@ def size_multiple(network: keras.Model) -> int:
     return math.prod(layer.strides[0] for layer in network.layers if isinstance(layer, shrinking))
 
 
-def _convolve(
-    features: keras.KerasTensor, filters: int, kernel: int = 3, stride: int = 1
-) -> keras.KerasTensor:
-    features = layers.Conv2D(filters, kernel, stride, padding="same", use_bias=False)(features)
-    return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(features))
+def _seeded(initialiser: type, seed: int) -> Callable[..., layers.Layer]:
+    """Return a maker of padded convolutions, whose weights come from no global generator."""
+    seeds = random.Random(seed)
+
+    def convolution(*sizes: int, kind: type = layers.Conv2D, **options: object) -> layers.Layer:
+        first_weights = initialiser(seeds.randint(1, 10**9))
+        return kind(*sizes, padding="same", kernel_initializer=first_weights, **options)
+
+    return convolution
 
 
 @keras.saving.register_keras_serializable("keras_w3")
@@ -69,10 +89,7 @@ class DepthToSpace(layers.Layer):
     """Spread [N, H, W, 4 C] over 2×2 blocks, as [N, 2 H, 2 W, C]."""
 
     def call(self, features: keras.KerasTensor) -> keras.KerasTensor:
-        batch, height, width, channels = keras.ops.shape(features)
-        half_blocks = keras.ops.reshape(features, (batch, height, width, 2, channels // 2))
-        rows = keras.ops.transpose(half_blocks, (0, 1, 3, 2, 4))
-        return keras.ops.reshape(rows, (batch, 2 * height, 2 * width, channels // 4))
+        return keras.ops.depth_to_space(features, 2)
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         batch, height, width, channels = shape

@@ -9,24 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from keras_w3.errors import UsageError
+from keras_w3.io.annotations.imagej import write_roi_set
+from keras_w3.io.annotations.qupath import write_geojson
 from keras_w3.io.atomic import replacing, require_folder_or_nothing
-from keras_w3.io.imagej import write_roi_set
-from keras_w3.io.listing import SUGGESTIONS_ENDING, distinct_names
-from keras_w3.io.qupath import write_geojson
+from keras_w3.io.layout.names import distinct_names
+from keras_w3.io.layout.suffixes import SUGGESTIONS_STEM_ENDING, SUGGESTIONS_TABLE_FILE
 from keras_w3.io.tables import as_spreadsheet_text
 from keras_w3.suggestion.ranking import Suggestion
 
-TABLE_FILE = "w3_suggestions.csv"
 _WRITERS = {".zip": write_roi_set, ".geojson": write_geojson}
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
-    """Earlier suggestions may hold someone's corrections by now."""
+    """Refuse a folder with earlier suggestions, in which the user may have saved corrections."""
     require_folder_or_nothing(folder, "suggestions")
     if _outline_files(folder) and not overwrite:
         raise UsageError(
-            f"{folder}: holds suggestions already. Give another folder with -o, or pass"
-            " --overwrite if you have saved no corrections in them."
+            f"{folder}: holds suggestions already. Give another folder as `output`, or add"
+            " `overwrite=True` if you have saved no corrections in them."
         )
 
 
@@ -42,13 +42,15 @@ def write_suggestions(
     names = distinct_names(images)
     for image, outlines in by_image.items():
         for suffix, write in _WRITERS.items():
-            write(folder / f"{names[image]}{SUGGESTIONS_ENDING}{suffix}", outlines)
-    with replacing(folder / TABLE_FILE) as file:
+            write(folder / f"{names[image]}{SUGGESTIONS_STEM_ENDING}{suffix}", outlines)
+    with replacing(folder / SUGGESTIONS_TABLE_FILE) as file:
         file.write(_table(suggestions, names).encode("utf-8-sig"))
 
 
 def _outline_files(folder: Path) -> list[Path]:
-    return [path for suffix in _WRITERS for path in folder.glob(f"*{SUGGESTIONS_ENDING}{suffix}")]
+    return [
+        path for suffix in _WRITERS for path in folder.glob(f"*{SUGGESTIONS_STEM_ENDING}{suffix}")
+    ]
 
 
 def _table(suggestions: Sequence[Suggestion], names: dict[Path, str]) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from keras_w3.suggestion.doubt import Sightings
-from keras_w3.supervision.cells import diameter_of, square_around
+from keras_w3.labels.cells import diameter_of, square_around
+from keras_w3.suggestion.disagreement import Detections
 
 SIDE_IN_DIAMETERS = 4
 # Going to a place costs about as much as outlining this many cells.
@@ -18,17 +18,17 @@ REPEAT_DISCOUNT = 0.9
 
 @dataclass(frozen=True)
 class Place:
-    """`worth` is the doubt that correcting its `cells` removes, for each cell's worth of effort."""
+    """A square to correct. `worth` is its cells' disagreement, per cell that has to be outlined."""
 
     window: tuple[slice, ...]
     worth: float
     cells: int
 
 
-def find_places(views: Sequence[Sightings], diameter: float, count: int) -> list[Place]:
+def find_places(views: Sequence[Detections], diameter: float, count: int) -> list[Place]:
     """Return up to `count` squares that do not overlap, the most worthwhile first."""
     centres = np.concatenate([view.centres for view in views])
-    doubt = np.concatenate([view.doubt for view in views])
+    disagreement = np.concatenate([view.disagreement for view in views])
     # Counted by area, since a clump that the model cannot part hides many cells to outline.
     effort = (
         np.maximum(diameter_of(np.concatenate([view.areas for view in views])) / diameter, 1) ** 2
@@ -39,7 +39,9 @@ def find_places(views: Sequence[Sightings], diameter: float, count: int) -> list
     inside = KDTree(centres).query_ball_point(middles, side / 2, p=np.inf)
     efforts = np.array([effort[each].sum() for each in inside]) / len(views)
     worth = (
-        np.array([doubt[each].sum() for each in inside]) / len(views) / (efforts + VISIT_IN_CELLS)
+        np.array([disagreement[each].sum() for each in inside])
+        / len(views)
+        / (efforts + VISIT_IN_CELLS)
     )
     places: list[Place] = []
     while len(places) < count and worth.max(initial=0) > 0:

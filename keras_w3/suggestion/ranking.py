@@ -2,30 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
-from keras_w3.errors import InputError
-from keras_w3.io.annotations import read_annotations
-from keras_w3.io.channels import Reading
-from keras_w3.io.outlines import Outline, Role, fill
-from keras_w3.io.pixels import read_picture, require_one_plane
-from keras_w3.io.stack import open_stack, require_within_limit
-from keras_w3.io.tracing import Rings, rectangle, trace
-from keras_w3.settings import MAX_TRAINING_PIXELS
-from keras_w3.suggestion.doubt import sight_cells
+from keras_w3.inference.inputs import choose_input
+from keras_w3.io.annotations.outlines import Outline, Role, fill
+from keras_w3.io.annotations.reading import read_annotations
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.io.images.planes import require_one_plane
+from keras_w3.io.images.stack import open_stack, require_within_limit
+from keras_w3.labels.tracing import Rings, rectangle, trace
+from keras_w3.settings import MAX_TRAINING_PIXELS, SegmentOptions
+from keras_w3.suggestion.disagreement import detect_in_rotations
 from keras_w3.suggestion.places import Place, find_places
 
 if TYPE_CHECKING:
     from keras_w3.inference.model import Model
 
 # Beyond this, other views would not even count as the same cell.
-MAX_DOUBT_OF_MISSED_CELL = 0.5
+MAX_DISAGREEMENT_OF_MISSED_CELL = 0.5
 # With more, what is left over is the fringe of an outlined cell.
 MAX_SHARE_ON_OUTLINES = 0.25
 
@@ -33,7 +32,7 @@ MAX_SHARE_ON_OUTLINES = 0.25
 @dataclass(frozen=True)
 class FoundCell:
     rings: Rings
-    doubt: float
+    disagreement: float
 
 
 @dataclass(frozen=True)
@@ -60,34 +59,33 @@ def review(
     annotation_path: Path | None,
     places: int,
     diameter: float | None = None,
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
 ) -> Review:
-    record = model.record
-    reading = replace(reading or Reading(), inputs=record.inputs)
+    reading, options = reading or ReadOptions(), SegmentOptions(diameter=diameter)
     with open_stack(image_path, axes=reading.axes) as stack:
         require_one_plane(stack)
         require_within_limit(math.prod(stack.shape), image_path, MAX_TRAINING_PIXELS)
-        picture = read_picture(stack, 0, reading.choose(stack))
+        chosen = choose_input(model.record, stack, reading, diameter)
+        pixels = stack.read(0, chosen.channels)
         outlined = settled = np.zeros(stack.shape, bool)
         if annotation_path is not None:
             ((_, annotation),) = read_annotations(annotation_path, stack)
             outlined, settled = annotation.labels > 0, annotation.settled
-    try:
-        scale = record.scale_for(diameter, picture.pixel_size)
-        segment = partial(model.segment, diameter=diameter, pixel_size=picture.pixel_size)
-        views = sight_cells(segment, picture.pixels, outlined | settled)
-    except InputError as error:
-        raise InputError(f"{image_path}: {error}") from error
+    views = detect_in_rotations(
+        lambda view: model.segment_plane(view, options, chosen.scale)[0], pixels, outlined | settled
+    )
     upright = views[0]
     on_outlines = ndimage.mean(outlined, upright.labels, upright.cells)
     # Cut back, or a suggestion would cover a part of the user's own outline.
     rings = dict(trace(upright.labels * ~outlined))
     cells = [
-        FoundCell(rings[cell], float(doubt))
-        for cell, doubt, overlap in zip(upright.cells, upright.doubt, on_outlines, strict=True)
+        FoundCell(rings[cell], float(disagreement))
+        for cell, disagreement, overlap in zip(
+            upright.cells, upright.disagreement, on_outlines, strict=True
+        )
         if overlap < MAX_SHARE_ON_OUTLINES
     ]
-    best_places = find_places(views, record.cell_diameter * record.scale / scale, places)
+    best_places = find_places(views, model.record.diameter_at(chosen.scale), places)
     return Review(image_path, annotation_path is not None, best_places, cells)
 
 
@@ -103,17 +101,17 @@ def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
     for each in reviews:
         windows = [place.window for image, place in places if image == each.image]
         for cell in each.cells:
-            is_likely = each.is_annotated and cell.doubt < MAX_DOUBT_OF_MISSED_CELL
+            is_likely = each.is_annotated and cell.disagreement < MAX_DISAGREEMENT_OF_MISSED_CELL
             if is_likely or any(_reaches_into(cell, window) for window in windows):
                 cells.append((each.image, cell))
-    cells.sort(key=lambda pair: pair[1].doubt)
+    cells.sort(key=lambda pair: pair[1].disagreement)
     suggestions = []
     for number, (image, place) in enumerate(places, 1):
         outline = Outline(f"Place-{number}", Role.PLACE, rectangle(place.window))
         suggestions.append(Suggestion(image, outline, place.worth, place.cells))
     for number, (image, cell) in enumerate(cells, 1):
         outline = Outline(f"Missed-{number}", Role.CELL, cell.rings)
-        suggestions.append(Suggestion(image, outline, 1 - cell.doubt, 1))
+        suggestions.append(Suggestion(image, outline, 1 - cell.disagreement, 1))
     return suggestions
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keras_w3.arguments import wrong
 from keras_w3.settings import Augmentation, Settings
 from keras_w3.supervision.classes import three_classes
 from keras_w3.supervision.intensity import modulate_touching, vary_exposure
@@ -31,6 +32,12 @@ def vary_crop(
     return [orient(array, orientation) for array in (vary_exposure(rng, image, limits), *targets)]
 
 
+def require_normalised(name: str, image: np.ndarray, labels: np.ndarray) -> None:
+    if np.ndim(image) != 3 or np.shape(image)[:2] != np.shape(labels):
+        allowed = f"[H, W, C] as normalise gives it, for labels of shape {np.shape(labels)}"
+        raise wrong(name, allowed, image)
+
+
 def augment(
     rng: np.random.Generator,
     image: np.ndarray,
@@ -38,10 +45,35 @@ def augment(
     k: int = Settings.k,
     limits: Augmentation | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return a random variant of a normalised `image` [H, W, C] and its `labels` [H, W].
+    """Return a random variant of an image and its labels, as `fit` would train on it.
 
-    A quarter turn swaps H and W. What a warp brings in from outside the image is labelled -1.
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+        The source of all random choices.
+    image : array [H, W, C]
+        What `normalise` returned.
+    labels : array of whole numbers [H, W]
+    k : int
+        As for `three_classes`. The contrast of touching pixels is varied.
+    limits : Augmentation, optional
+        How far the variant may depart from the image.
+
+    Returns
+    -------
+    image, labels : numpy.ndarray
+        A quarter turn swaps H and W. What a warp brings in from outside the image is labelled -1.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> variant, labels = keras_w3.augment(rng, keras_w3.normalise(image), truth)
+    >>> variant.shape, labels.shape
+    ((256, 256, 1), (256, 256))
     """
+    if not hasattr(rng, "uniform"):
+        raise wrong("rng", "a numpy.random.Generator", rng)
+    require_normalised("image", image, labels)
     limits = limits or Augmentation()
     height, width = labels.shape
     centre = np.array([height // 2, width // 2])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from keras_w3.supervision.cells import number_cells
+from keras_w3.labels.cells import renumber
 from keras_w3.supervision.classes import UNANNOTATED
 
 # Ronneberger et al. 2015.
@@ -21,7 +21,7 @@ def balanced_weights(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def unet_weights(classes: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """UNET: class balance, plus a Gaussian of the summed distances to the two nearest cells."""
     nearest, second = np.full((2, *labels.shape), np.inf)
-    cells = number_cells(labels) + 1
+    cells = np.maximum(renumber(labels), 0)
     for label, box in enumerate(ndimage.find_objects(cells), 1):
         near = tuple(slice(max(s.start - BORDER_REACH, 0), s.stop + BORDER_REACH) for s in box)
         distance = ndimage.distance_transform_edt(cells[near] != label)

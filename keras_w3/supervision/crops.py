@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_w3.errors import InputError
+from keras_w3.labels.cells import cell_centres, median_diameter
 from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER, Settings
 from keras_w3.supervision.augmentation import vary_crop, warp_patch
 from keras_w3.supervision.baselines import balanced_weights, unet_weights
-from keras_w3.supervision.cells import cell_centres, median_diameter
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.depth import cell_depth
 from keras_w3.supervision.warp import draw_coordinates, nearest

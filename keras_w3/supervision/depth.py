@@ -1,4 +1,4 @@
-"""The network's fourth output, which places one seed in each cell."""
+"""The distance map that the network learns as `depth`. It places one seed in each cell."""
 
 import numpy as np
 from scipy import ndimage
@@ -18,7 +18,6 @@ def cell_depth(labels: np.ndarray) -> np.ndarray:
     if border.any() and in_cell.any():
         distance = ndimage.distance_transform_edt(~border)[in_cell] + 0.5
         ids, cell = np.unique(labels[in_cell], return_inverse=True)
-        deepest = np.zeros(len(ids))
-        np.maximum.at(deepest, cell, distance)
+        deepest = ndimage.maximum(distance, cell, np.arange(len(ids)))
         depth[in_cell] = distance / deepest[cell]
     return depth

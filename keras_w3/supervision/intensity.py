@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from keras_w3.models.outputs import TOUCHING
 from keras_w3.settings import Augmentation
-from keras_w3.supervision.classes import TOUCHING
 from keras_w3.supervision.warp import draw_factor
 
 MEDIAN_WINDOW = 7

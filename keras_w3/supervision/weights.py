@@ -4,18 +4,46 @@ import numpy as np
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
-from keras_w3.supervision.classes import BACKGROUND, CELL, TOUCHING, UNANNOTATED
+from keras_w3.arguments import as_positive, wrong
+from keras_w3.io.images.arrays import as_array
+from keras_w3.models.outputs import BACKGROUND, CELL, CLASSES, TOUCHING
+from keras_w3.supervision.classes import UNANNOTATED
 
 
 def triplex_weights(
     classes: np.ndarray, counts: np.ndarray, beta: float, sigma: float, tempered: bool = True
 ) -> np.ndarray:
-    """Return float32 [H, W] weights for `classes`, 0 where they are not annotated.
+    """Return the Triplex weight map of one image.
 
-    `counts` is [n0, n1, n2] over the whole training set, and ν is their sum. `beta` is how far
-    from a cell the background still matters, and `sigma` how far a contour's weight reaches
-    inwards, both in pixels. `tempered` takes the square root.
+    Parameters
+    ----------
+    classes : array [H, W]
+        What `three_classes` returned.
+    counts : array of 3 numbers
+        What `count_classes` returned for the whole training set. The paper's ν is their sum.
+    beta : float
+        How far from a cell the background still matters, in pixels.
+    sigma : float
+        How far a contour's weight reaches into its cell, in pixels.
+    tempered : bool
+        Take the square root of the paper's weights.
+
+    Returns
+    -------
+    numpy.ndarray
+        float32 [H, W], with 0 where the classes are not annotated.
+
+    Examples
+    --------
+    >>> classes = keras_w3.three_classes(truth)
+    >>> weights = keras_w3.triplex_weights(classes, keras_w3.count_classes([classes]), 16, 3)
+    >>> bool(weights[classes == 2].min() > weights[classes == 0].max())
+    True
     """
+    classes = np.asarray(as_array("classes", classes))
+    beta, sigma = as_positive("beta", beta), as_positive("sigma", sigma)
+    if np.shape(counts) != (len(CLASSES),):
+        raise wrong("counts", "the three numbers that count_classes returns", counts)
     background_weight, cell_weight, touching_weight = np.sum(counts) / np.maximum(counts, 1)
     nearness_to_cells = _nearness(classes > BACKGROUND, beta)
     weights = np.select(

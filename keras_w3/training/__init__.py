@@ -1,1 +1,1 @@
-"""From a folder of annotated images to an exported model."""
+"""The fit: its data, its tf.data pipeline, its start and its run."""

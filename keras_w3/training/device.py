@@ -8,6 +8,8 @@ import tensorflow as tf
 
 # A smaller gain is not worth the coarser numbers.
 MIN_BFLOAT16_SPEEDUP = 1.3
+# Noise in a timing does not reach this factor, so a fit by steps still repeats.
+MIN_SINGLE_CROP_SLOWDOWN = 4
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,20 @@ def choose_device(precision: str, repeatable: bool = False) -> Device:
     return Device(strategy, precision, f"{len(devices)} {kind}s")
 
 
-def _convolution_seconds(dtype: tf.DType) -> float:
+def avoid_slow_single_crops(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Repeat the crop in each batch of one, if that is faster. The gradient stays the same.
+
+    On processors without AVX-512, oneDNN trains on a single crop tens of times slower than on two.
+    """
+    single, double = (_convolution_seconds(tf.float32, crops) for crops in (1, 2))
+    if single < MIN_SINGLE_CROP_SLOWDOWN * double:
+        return batches
+    return batches.map(lambda batch: {name: tf.repeat(batch[name], 2, axis=0) for name in batch})
+
+
+def _convolution_seconds(dtype: tf.DType, crops: int = 4) -> float:
     """Time a typical layer, forwards and backwards."""
-    features, kernel = tf.ones([4, 32, 32, 64], dtype), tf.ones([3, 3, 64, 64], dtype)
+    features, kernel = tf.ones([crops, 32, 32, 64], dtype), tf.ones([3, 3, 64, 64], dtype)
 
     @tf.function(autograph=False)
     def step(features: tf.Tensor, kernel: tf.Tensor) -> list[tf.Tensor]:

@@ -1,132 +1,154 @@
-"""`fit`: from a folder of annotated images to a model."""
+"""`fit`: from annotated images to a model. TensorFlow is imported after the checks."""
 
-import logging
 import os
-import time
-from dataclasses import replace
+import threading
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
-from keras_w3.errors import DivergedError, UsageError
-from keras_w3.io.channels import Reading
-from keras_w3.io.model_folder import (
-    CHECKPOINT_FILE,
-    ModelRecord,
-    check_can_hold_models,
-    find_version,
-)
-from keras_w3.network.unet import size_multiple
-from keras_w3.settings import FINE_TUNING_RATE, SCRATCH, Settings
-from keras_w3.training.data import TrainingData, prepare_data
-from keras_w3.training.dataset import make_dataset
-from keras_w3.training.device import choose_device
-from keras_w3.training.export import export_best
-from keras_w3.training.run import ProgressListener, TrainingRun
-from keras_w3.training.samples import common_pixel_size, load_samples
-from keras_w3.training.start import default_start, first_checkpoint, resumed_checkpoint
+from keras_w3.arguments import Channels, PathLike, as_flag, as_path
+from keras_w3.io.training_set import TrainingSet, TrainingSource
+from keras_w3.models.checkpoint import Checkpoint
+from keras_w3.models.folder import check_can_hold_models, find_version
+from keras_w3.models.record import ModelRecord
+from keras_w3.progress import Progress, ProgressListener
+from keras_w3.settings import SCRATCH, Settings
+from keras_w3.startup import import_tensorflow
+from keras_w3.training.resuming import checkpoint_to_resume
 
-logger = logging.getLogger(__name__)
 
-# Beside the versions and not among them, so that a server does not switch to it.
-LAST_GOOD_FOLDER = "last_good"
-# A fit of M minutes ends within M + 2, and this is loading's part of the 2.
-LOADING_MINUTES = 0.75
+@dataclass(frozen=True)
+class FitRequest:
+    """A fit's checked arguments. `inputs` names the channels, if an existing network sets them."""
+
+    data: TrainingSet
+    val: TrainingSet | None
+    output: Path
+    start: str | None
+    resumed: Checkpoint | None
+    settings: Settings
+    is_rate_given: bool
+    inputs: tuple[str, ...] | None
 
 
 def fit(
-    data: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    data: TrainingSource,
+    output: PathLike,
     *,
-    val: str | os.PathLike[str] | None = None,
-    start: str | os.PathLike[str] | None = None,
+    val: TrainingSource | None = None,
+    start: PathLike | None = None,
     resume: bool = False,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    complete: bool | None = None,
+    channel: Channels | None = None,
+    axes: str | None = None,
+    recipe: str | None = None,
+    loss: str | None = None,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
+    crop_size: int | None = None,
+    precision: str | None = None,
+    beta: float | None = None,
+    sigma: float | None = None,
+    k: int | None = None,
+    tempered: bool | None = None,
+    depth: bool | None = None,
+    touching_contrast: bool | None = None,
     on_progress: ProgressListener | None = None,
-    **options: Any,
+    cancel: threading.Event | None = None,
 ) -> Path:
-    """Train on the folder `data`, add a version to the model `output`, and return its folder.
+    """Train a model on annotated images, tune its thresholds and export it.
 
-    `val` is a folder to validate on, in place of a part of `data`. `start` is a model to
-    fine-tune or "scratch", and by default the shipped model where it suits the data.
-    `options` are fields of `Settings`, such as `steps`.
+    A setting that is None takes its default or, in a resumed fit, the value that the fit began
+    with. The defaults below are those of the default recipe.
+
+    Parameters
+    ----------
+    data : path or (images, labels)
+        A folder of annotated images, or two arrays, or two lists of arrays. Labels have their
+        image's shape, without its channels. Each positive value is one cell, and negative values
+        mark what to ignore. Not every cell needs a label.
+    output : path
+        The model folder that gets a new version.
+    val : path or (images, labels), optional
+        What to validate on. By default, a part of `data`.
+    start : path or "scratch", optional
+        A model to fine-tune, or random weights. By default, the shipped model where it suits.
+    resume : bool
+        Carry on with a fit into `output` that was cancelled or interrupted.
+    minutes : float, default 10
+        How long to train.
+    steps : int, optional
+        Train for a number of steps instead, which gives a repeatable result.
+    seed : int, default 0
+        For the split, the first weights and the crops. No global random generator is reseeded.
+    complete : bool, default False
+        Every cell is labelled, so all else is learnt as background.
+    channel : str, int or list of them, optional
+        The channels to train on, by name or by number from 1. By default, all.
+    axes : str, optional
+        A letter for each axis of images that do not state them, such as "ZCYX". For arrays, the
+        axis that the labels lack holds the channels by default.
+    recipe : {"default", "paper"}
+        "paper" takes the paper's network, optimiser and settings.
+    loss : {"w3", "bwm", "unet", "lovasz"}
+        The Triplex weight map, or one of the paper's baselines.
+    learning_rate : float, default 0.002, or 0.008 from scratch
+        The peak of a warm-up and a cosine decay.
+    batch_size, crop_size : int, default 4 and 128
+        The number of crops in a step, and their side in pixels.
+    precision : {"auto", "float32", "mixed_float16", "mixed_bfloat16"}
+        The number format in training.
+    beta, sigma : float, optional
+        How far the weight map reaches into the background and into a cell, in pixels.
+    k : int, default 2
+        Cells within this many pixels of each other touch.
+    tempered, depth, touching_contrast : bool, default True
+        Whether to take the weight map's square root, to learn the distance map, and to vary the
+        contrast of touching pixels.
+    on_progress : callable, optional
+        Is called with the share done and the seconds left: after each image that is loaded, after
+        each step, and while tuning and exporting.
+    cancel : threading.Event, optional
+        Set it from any thread, and the call writes its checkpoint and raises `Cancelled`.
+
+    Returns
+    -------
+    pathlib.Path
+        The new version's folder, for `load`.
+
+    Raises
+    ------
+    DivergedError
+        If the loss stops being finite. The last good weights are exported first.
+
+    Examples
+    --------
+    >>> version = keras_w3.fit((image, truth), "my_model", steps=2)
+    >>> version.as_posix()
+    'my_model/1'
     """
-    started, output = time.monotonic(), Path(output)
-    options = {name: value for name, value in options.items() if value is not None}
-    settings = Settings.from_options(**options)
+    arguments, progress = locals(), Progress(on_progress, cancel)
+    names = [field.name for field in fields(Settings) if arguments[field.name] is not None]
+    settings = Settings(**{name: arguments[name] for name in names})
+    given = {name: getattr(settings, name) for name in names}
+    output = as_path("output", output)
     check_can_hold_models(output)
-    start = None if start is None else os.fspath(start)
-    resumed = resumed_checkpoint(output, start, resume, options)
-    inputs = None
+    if start is not None:
+        start = start if isinstance(start, str) else os.fspath(as_path("start", start))
+    resumed, inputs = checkpoint_to_resume(output, start, as_flag("resume", resume), given), None
     if resumed:
-        settings = Settings(**resumed[0].state.settings)
-        inputs = tuple(resumed[0].state.channel_names) or None
+        settings = Settings(**resumed.state.settings)
+        inputs = tuple(resumed.state.channel_names) or None
     elif start not in (None, SCRATCH):
         inputs = ModelRecord.read(find_version(start)).inputs
-    prepared = _prepare(Path(data), val, settings, Reading(settings.channel, settings.axes, inputs))
-    if resumed:
-        checkpoint, network = resumed
-    else:
-        channels = len(prepared.channel_names)
-        start = start or default_start(settings, channels)
-        if start != SCRATCH and not settings.follows_paper and "learning_rate" not in options:
-            settings = replace(settings, learning_rate=FINE_TUNING_RATE)
-        checkpoint, network = first_checkpoint(settings, start, channels)
-    state, path = checkpoint.state, output / CHECKPOINT_FILE
-    if state.data_fingerprint not in (None, prepared.fingerprint):
-        raise UsageError(
-            f"{path}: this fit began on other annotations than those now in {data}."
-            " Give the same data and --val, or delete this file to start anew."
-        )
-    state.data_fingerprint, state.channel_names = prepared.fingerprint, prepared.channel_names
-    device = choose_device(settings.precision, repeatable=bool(settings.steps))
-    logger.info("%s\nTraining from %s on %s.", _describe(prepared), state.start, device)
-
-    images = [sample.image for sample in prepared.training]
-    labels = [sample.labels for sample in prepared.training]
-    unchecked = [sample.unchecked for sample in prepared.training]
-    crop_size = settings.crop_size + -settings.crop_size % size_multiple(network)
-    dataset = make_dataset(
-        images, labels, replace(settings, crop_size=crop_size), state.step, unchecked
+    training = TrainingSet.given("data", data, settings.axes)
+    held_out = None if val is None else TrainingSet.given("val", val, settings.axes)
+    request = FitRequest(
+        training, held_out, output, start, resumed, settings, "learning_rate" in given, inputs
     )
-    overrun = (time.monotonic() - started) / 60 - LOADING_MINUTES
-    if settings.minutes and overrun > 0 and state.step == 0:
-        minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)
-        logger.info("Loading took long, which leaves %.1f minutes to train.", minutes)
-    output.mkdir(parents=True, exist_ok=True)
-    run = TrainingRun(network, checkpoint, path, device, prepared, on_progress)
-    run.train(dataset)
+    import_tensorflow()
+    from keras_w3.training.stages import load_train_export
 
-    if run.diverged:
-        kept = export_best(output / LAST_GOOD_FOLDER, network, checkpoint, prepared, str(device))
-        raise DivergedError(
-            f"The loss turned NaN at step {state.step}. The last good weights are in {kept}."
-            " To carry on, add --resume and a lower --learning-rate."
-        )
-    version = export_best(output, network, checkpoint, prepared, str(device))
-    path.unlink()
-    return version
-
-
-def _prepare(
-    data: Path, val: str | os.PathLike[str] | None, settings: Settings, reading: Reading
-) -> TrainingData:
-    samples, validation = load_samples(data, settings.complete, reading), None
-    if any(sample.pixel_size for sample in samples) and not common_pixel_size(samples):
-        logger.warning(
-            "The images do not all state the same pixel size. Cells are learnt as large as they"
-            " appear, and the model will not rescale images by their pixel size."
-        )
-    if val is not None:
-        reading = replace(reading, inputs=samples[0].channel_names)
-        validation = load_samples(Path(val), settings.complete, reading)
-    return prepare_data(samples, validation, settings.seed, rescale=not settings.follows_paper)
-
-
-def _describe(data: TrainingData) -> str:
-    names = [name or "unnamed" for name in data.channel_names]
-    channels = "" if names == ["unnamed"] else f" Channels: {', '.join(names)}."
-    rescaling = "" if data.scale == 1 else f", so images are rescaled by {data.scale:.2f}"
-    return (
-        f"Images or parts of images: {len(data.training)} to train on,"
-        f" {len(data.validation)} to validate on."
-        f" Cells are about {data.cell_diameter:.0f} px across{rescaling}.{channels}"
-    )
+    return load_train_export(request, progress)

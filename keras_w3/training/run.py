@@ -13,11 +13,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_w3.exporting.tuning import initial_thresholds
+from keras_w3.exporting.validator import Validator
 from keras_w3.graph.frozen import freeze
-from keras_w3.metrics.incomplete import Tally
+from keras_w3.metrics.incomplete import MatchCounts
+from keras_w3.models.checkpoint import Checkpoint
 from keras_w3.network.conversion import with_precision
 from keras_w3.network.loss import set_coverage
 from keras_w3.network.trainer import compile_trainer, learning_rate_factor
+from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.settings import (
     DEFAULT_METHOD,
     DEFAULT_MINUTES,
@@ -26,16 +30,10 @@ from keras_w3.settings import (
     Settings,
     Validation,
 )
-from keras_w3.training.checkpoint import Checkpoint
-from keras_w3.training.data import TrainingData
 from keras_w3.training.device import Device, SharedLossScale
-from keras_w3.training.tuning import initial_thresholds
-from keras_w3.training.validator import Validator
+from keras_w3.training.preparation import TrainingData
 
 logger = logging.getLogger(__name__)
-
-# Told, after every step, the share of the run that is done and the seconds left.
-ProgressListener = Callable[[float, float], None]
 
 
 class TrainingRun(keras.callbacks.Callback):
@@ -48,11 +46,11 @@ class TrainingRun(keras.callbacks.Callback):
         path: Path,
         device: Device,
         data: TrainingData,
-        on_progress: ProgressListener | None,
+        progress: Progress = UNWATCHED,
     ) -> None:
         super().__init__()
         self.checkpoint, self.path = checkpoint, path
-        self.data, self.on_progress = data, on_progress
+        self.data, self._progress = data, progress
         self.state = checkpoint.state
         self.settings = Settings(**self.state.settings)
         self.diverged = self.interrupted = False
@@ -66,24 +64,24 @@ class TrainingRun(keras.callbacks.Callback):
         set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
 
     @property
-    def progress(self) -> float:
+    def share_done(self) -> float:
         if self.settings.steps:
             return min(self.state.step / self.settings.steps, 1)
         return min(self.state.seconds / (60 * (self.settings.minutes or DEFAULT_MINUTES)), 1)
 
     @property
     def seconds_left(self) -> float:
-        return self.state.seconds * (1 - self.progress) / self.progress
+        return self.state.seconds * (1 - self.share_done) / self.share_done
 
     def train(self, dataset: tf.data.Dataset) -> None:
-        """Raises KeyboardInterrupt, with the checkpoint written, after Ctrl-C or SIGTERM."""
+        """Write the checkpoint, and raise KeyboardInterrupt, after Ctrl-C or SIGTERM."""
         if self.state.start != SCRATCH and self.state.step == 0:
             # A few sloppy outlines can make a good model worse, so it competes as it is.
             pq = self._keep_if_best(self._validator())
             logger.info("Before training, validation PQ is %.3f.", pq)
         self._save()
         self._clock = time.monotonic()
-        if self.progress < 1:
+        if self.share_done < 1:
             with _deferring_signals(lambda: setattr(self, "interrupted", True)):
                 # One endless epoch, which this callback ends.
                 self.trainer.fit(
@@ -93,18 +91,18 @@ class TrainingRun(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
     def on_train_batch_begin(self, batch: int, logs: dict | None = None) -> None:
-        factor = 1 if self.settings.follows_paper else learning_rate_factor(self.progress)
+        factor = 1 if self.settings.follows_paper else learning_rate_factor(self.share_done)
         self.trainer.optimizer.learning_rate = factor * self.settings.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: dict) -> None:
         # The mean since the last validation, so one bad step shows at once.
         loss = float(logs["loss"])
-        rounds_before = int(self.progress * Validation.rounds)
+        rounds_before = int(self.share_done * Validation.rounds)
         now = time.monotonic()
         self.state.step += 1
         self.state.seconds += now - self._clock
         self._clock = now
-        must_validate = int(self.progress * Validation.rounds) > rounds_before
+        must_validate = int(self.share_done * Validation.rounds) > rounds_before
         must_estimate = not self.settings.complete and (
             must_validate or self.state.step == FIRST_ESTIMATE_STEP
         )
@@ -118,10 +116,18 @@ class TrainingRun(keras.callbacks.Callback):
             if must_validate:
                 self._validate(validator, loss)
             self._save()
-        if self.on_progress:
-            self.on_progress(self.progress, self.seconds_left)
-        must_stop = self.diverged or self.progress == 1 or (self.interrupted and must_save)
+        if not self.diverged:
+            self._report()
+        must_stop = self.diverged or self.share_done == 1 or (self.interrupted and must_save)
         self.trainer.stop_training = must_stop
+
+    def _report(self) -> None:
+        try:
+            self._progress.report(self.share_done, self.seconds_left)
+        except Exception:  # The fit was cancelled, or the caller's listener failed.
+            if self._weights_are_finite():
+                self._save()
+            raise
 
     def _validator(self) -> Validator:
         return Validator(freeze(self.network), self.data.validation, self.data.scale)
@@ -137,7 +143,7 @@ class TrainingRun(keras.callbacks.Callback):
         state, pq = self.state, tally.pq(validator.chance)
         if state.best_tally:
             # A worse network takes more cells for missing, and would be excused more false ones.
-            state.best_pq = Tally(*state.best_tally).pq(validator.chance)
+            state.best_pq = MatchCounts(*state.best_tally).pq(validator.chance)
         if pq >= state.best_pq:
             state.best_pq, state.best_tally = pq, list(tally)
         # Later weights are nearly always better, so only a clear loss speaks against them.
@@ -151,7 +157,7 @@ class TrainingRun(keras.callbacks.Callback):
         self.trainer.reset_metrics()
         logger.info(
             "%3d%%  step %d  loss %.3f  validation PQ %.3f  %d:%02d left",
-            100 * self.progress,
+            100 * self.share_done,
             state.step,
             loss,
             pq,

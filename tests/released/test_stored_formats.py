@@ -15,8 +15,8 @@ import pytest
 import tifffile
 
 import keras_w3
-from keras_w3.training.checkpoint import Checkpoint
-from keras_w3.training.start import load_network
+from keras_w3.models.checkpoint import Checkpoint
+from keras_w3.network.storage import load_network
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""What `tools.compare` hands to a peer, and what the peer hands back."""
+"""What `tools.benchmarks.compare` hands to a peer, and what the peer hands back."""
 
 import json
 import math

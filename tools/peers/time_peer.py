@@ -1,4 +1,4 @@
-"""Time a peer that `tools.compare` trained, from a raw image to labels, whenever asked."""
+"""Time a peer that the comparison trained, from a raw image to labels, whenever asked."""
 
 import sys
 from importlib import import_module

@@ -1,1 +1,1 @@
-"""The steps of `tools.make_shipped_model`. Training needs no TensorFlow, only a Keras backend."""
+"""The steps of `tools.shipped.make`. Training needs no TensorFlow, only a Keras backend."""

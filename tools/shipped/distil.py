@@ -11,7 +11,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, ops
 
-from keras_w3.io.model_folder import NETWORK_FILE
+from keras_w3.models.folder import NETWORK_FILE
 from keras_w3.network.conversion import fold_batch_norm, with_precision
 from keras_w3.network.loss import DepthLoss
 from keras_w3.network.optimiser import ConvolutionMuon

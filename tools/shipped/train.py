@@ -7,7 +7,7 @@ from pathlib import Path
 
 import keras
 
-from keras_w3.io.model_folder import NETWORK_FILE
+from keras_w3.models.folder import NETWORK_FILE
 from keras_w3.network.conversion import with_precision
 from keras_w3.network.trainer import compile_trainer, learning_rate_factor
 from keras_w3.network.unet import build_unet

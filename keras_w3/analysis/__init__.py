@@ -1,0 +1,1 @@
+"""Tables and pictures of labels, from arrays and for the result files alike."""

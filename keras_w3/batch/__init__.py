@@ -1,0 +1,1 @@
+"""Folders in, files out: planning, writers, manifests, the report and dask."""

@@ -1,0 +1,155 @@
+"""What a folder run has to do, worked out from the files' headers before any work begins."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from keras_w3.batch.job import Job
+from keras_w3.errors import InputError
+from keras_w3.inference.inputs import choose_input
+from keras_w3.io.images.formats.opening import open_series
+from keras_w3.io.images.series import Series
+from keras_w3.io.images.stack import CONTINUES_ANOTHER, Stack
+from keras_w3.io.layout.names import distinct_names, index_by_name, name_key
+from keras_w3.models.record import ModelRecord
+from keras_w3.progress import Progress
+
+SAMPLED_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Task:
+    """One series of one file. `fingerprint` changes with all that its results depend on.
+
+    `index` decides its shard. With an `error` it cannot be segmented, and the rest is unknown.
+    """
+
+    name: str
+    path: Path
+    index: int
+    series: int | None = None
+    part: str = ""
+    other_files: tuple[Path, ...] = ()
+    error: str | None = None
+    fingerprint: str = ""
+    axes: str = "YX"
+    shape: tuple[int, ...] = (0, 0)
+    channels: tuple[int, ...] = ()
+    pixel_size: float | None = None
+    scale: float = 1.0
+    kinds: frozenset[str] = frozenset()
+
+    @property
+    def is_stack(self) -> bool:
+        return len(self.shape) > 2
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def as_own_file(self) -> Path:
+        """The path that a file of this name would have, by which its truth is found."""
+        return self.path.with_name(self.name + self.path.suffix)
+
+
+def plan(job: Job, sources: Sequence[Path], progress: Progress) -> list[Task]:
+    record, names = ModelRecord.read(job.model), sorted(distinct_names(sources).items())
+    # An image keeps its name when a namesake comes or goes, and so keeps its results.
+    earlier = job.results.earlier_names()
+    files, of_file, index = [], [], 0
+    for path, name in names:
+        progress.check()
+        files.append(Task(earlier.get(job.results.relative(path), name), path, index))
+        of_file.append(_tasks_of_file(job, record, files[-1]))
+        # A file that only continues another gets no index, or some shards would get only such.
+        index += bool(of_file[-1])
+    continuations = {path for tasks in of_file for task in tasks for path in task.other_files}
+    tasks = []
+    for file, found in zip(files, of_file, strict=True):
+        if not found and file.path.resolve() not in continuations:
+            found = [replace(file, error=f"{file.path}: {CONTINUES_ANOTHER}")]
+        tasks += found
+    index_by_name((name_key(task.name), task.path) for task in tasks)
+    return tasks
+
+
+def unfinished(job: Job, task: Task) -> Task | None:
+    """Return None if the task is finished, or else the task with every kind of result to write."""
+    intact = job.results.intact(task.name, task.fingerprint, task.is_stack)
+    return None if task.kinds <= intact else replace(task, kinds=task.kinds | intact)
+
+
+def _tasks_of_file(job: Job, record: ModelRecord, file: Task) -> list[Task]:
+    try:
+        with open_series(file.path) as found:
+            numbered = [
+                replace(file, name=f"{file.name}_s{n}", series=n, index=file.index + n - 1)
+                for n in range(1, len(found) + 1)
+            ]
+            tasks = [file] if len(found) == 1 else numbered
+            return [_planned(job, record, *pair) for pair in zip(tasks, found, strict=True)]
+    except InputError as error:
+        return [replace(file, error=str(error))]
+    except OSError as error:
+        return [replace(file, error=f"{file.path}: cannot be read ({error}).")]
+
+
+def _planned(job: Job, record: ModelRecord, task: Task, series: Series) -> Task:
+    other_files = tuple(path.resolve() for path in series.other_files)
+    task = replace(task, part=series.part, other_files=other_files)
+    try:
+        stack = Stack(task.path, series, job.reading.axes)
+        chosen = choose_input(record, stack, job.reading, job.options.diameter)
+    except InputError as error:
+        return replace(task, error=describe_failure(task, error))
+    content = [list(_file_fingerprint(path)) for path in (task.path / task.part, *other_files)]
+    reading = [
+        content,
+        task.series,
+        stack.stored_axes,
+        stack.shape,
+        chosen.channels,
+        repr(stack.calibration),
+    ]
+    options = asdict(job.options) | {"diameter": None, "scale": chosen.scale}
+    decisive = json.dumps([job.version, job.model_digest, options, reading])
+    fingerprint = hashlib.sha256(decisive.encode()).hexdigest()
+    return replace(
+        task,
+        fingerprint=fingerprint,
+        axes=stack.axes,
+        shape=stack.shape,
+        channels=chosen.channels,
+        pixel_size=stack.calibration.pixel_size,
+        scale=chosen.scale,
+        kinds=job.extras | {"masks"},
+    )
+
+
+def describe_failure(task: Task, error: Exception) -> str:
+    """Return one line that begins with the file's name."""
+    cause = " ".join(str(error).removeprefix(f"{task.path}: ").split("\n"))
+    if isinstance(error, OSError):
+        cause = f"its results cannot be written ({cause})."
+    elif not isinstance(error, InputError):
+        cause = f"could not be segmented ({type(error).__name__}: {cause})."
+    return f"{task.path}{f', series {task.series}' if task.series else ''}: {cause}"
+
+
+def _file_fingerprint(path: Path) -> Iterator[object]:
+    """Yield figures that change when an input does, without reading all of it."""
+    if path.is_dir():
+        statuses = [Path(folder, n).stat() for folder, _, names in os.walk(path) for n in names]
+        yield len(statuses), sum(each.st_size + each.st_mtime_ns for each in statuses)
+        return
+    status = path.stat()
+    yield status.st_size, status.st_mtime_ns
+    # Frames of one camera are of one size, and some disks keep times in whole seconds.
+    with path.open("rb") as file:
+        file.seek(max(status.st_size - SAMPLED_BYTES, 0) // 2)
+        yield hashlib.sha256(file.read(SAMPLED_BYTES)).hexdigest()

@@ -1,0 +1,1 @@
+"""Writing a model: its tuned thresholds, its signatures, and ensembles."""

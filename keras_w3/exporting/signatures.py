@@ -1,0 +1,135 @@
+"""The SavedModel's signatures. docs/serving.md lists them."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from keras_w3.exporting.warm_up import write_warm_up
+from keras_w3.graph import png
+from keras_w3.graph.frozen import Network
+from keras_w3.graph.maps import predict_maps, to_inputs
+from keras_w3.graph.normalisation import (
+    apply_statistics,
+    measure_baseline,
+    measure_statistics,
+    statistics_of_blocks,
+    summarise_blocks,
+)
+from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
+from keras_w3.models.outputs import BACKGROUND, CLASSES, MAPS, PROBABILITIES
+from keras_w3.settings import DEFAULT_METHOD, METHODS
+
+# Shapes for one image. Signatures add a leading batch axis to each, as TF Serving requires.
+_SPECS = {
+    "image": tf.TensorSpec([None, None, None]),
+    "image_bytes": tf.TensorSpec([], tf.string),
+    "baseline": tf.TensorSpec([None, 3]),
+    "blocks": tf.TensorSpec([None, 4, None, None]),
+    "statistics": tf.TensorSpec([None, 3]),
+    "origin": tf.TensorSpec([2]),
+    "maps": tf.TensorSpec([None, None, len(MAPS)]),
+    "probabilities": tf.TensorSpec([None, None, len(CLASSES)]),
+    "labels": tf.TensorSpec([None, None], tf.int32),
+    "labels_bytes": tf.TensorSpec([], tf.string),
+    **{name: tf.TensorSpec([]) for name in ("scale", "tau0", "tau1", "gamma1", "gamma2")},
+}
+
+Stage = Callable[..., tf.Tensor]
+
+
+def write_saved_model(
+    folder: Path,
+    network: Network,
+    thresholds: Mapping[str, Mapping[str, float]],
+    scale: float,
+    channels: int,
+) -> None:
+    """Export a frozen `network` with its pre- and post-processing."""
+    inputs_of = partial(to_inputs, channels=channels)
+
+    def statistics_of(image: tf.Tensor) -> tf.Tensor:
+        return measure_statistics(inputs_of(image))
+
+    def maps_given(
+        image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor, origin: tf.Tensor
+    ) -> tf.Tensor:
+        return tf.cond(
+            tf.reduce_any(statistics[:, 1] > 0),
+            lambda: predict_maps(
+                network, apply_statistics(inputs_of(image), statistics), scale, origin
+            ),
+            lambda: tf.one_hot(tf.fill(tf.shape(image)[:2], BACKGROUND), len(MAPS)),
+        )
+
+    def decoder(method: str) -> Stage:
+        return _trace(lambda maps, s: decode(method, maps, thresholds[method], s), "maps", "scale")
+
+    # Traced once each, so that all signatures share one copy of the network and the rules.
+    tile_maps_of = _trace(maps_given, "image", "statistics", "scale", "origin")
+    decoders = {method: decoder(method) for method in METHODS}
+
+    def maps_of(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return tile_maps_of(image, statistics, scale, tf.zeros(2))
+
+    def blocks_of(image: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
+        return summarise_blocks(inputs_of(image), baseline)
+
+    def labels_of(
+        image: tf.Tensor, scale: tf.Tensor = scale, method: str = DEFAULT_METHOD
+    ) -> tf.Tensor:
+        return decoders[method](maps_of(image, statistics_of(image), scale), scale)
+
+    def probabilities_of(image: tf.Tensor) -> tf.Tensor:
+        return maps_of(image, statistics_of(image), scale)[..., PROBABILITIES]
+
+    def png_labels_of(data: tf.Tensor) -> tf.Tensor:
+        return png.encode_labels(labels_of(png.decode_image(data)))
+
+    archive = keras.export.ExportArchive()
+    add = partial(_add_signature, archive)
+    add("serving_default", labels_of, ["image"], "labels")
+    for method in METHODS:
+        add(method, partial(labels_of, method=method), ["image"], "labels")
+        add(f"decode_{method}", decoders[method], ["maps", "scale"], "labels")
+    add("probabilities", probabilities_of, ["image"], "probabilities")
+    add("postprocess_watershed", paper_watershed_rule, ["probabilities", "tau0", "tau1"], "labels")
+    add("postprocess_threshold", threshold_rule, ["probabilities", "gamma1", "gamma2"], "labels")
+    add("png", png_labels_of, ["image_bytes"], "labels_bytes")
+    add("statistics", statistics_of, ["image"], "statistics")
+    add("maps", maps_of, ["image", "statistics", "scale"], "maps")
+    add("scaled", labels_of, ["image", "scale"], "labels")
+    add("baseline", lambda image: measure_baseline(inputs_of(image)), ["image"], "baseline")
+    add("tile_blocks", blocks_of, ["image", "baseline"], "blocks")
+    add("block_statistics", statistics_of_blocks, ["blocks", "baseline"], "statistics")
+    add("tile_maps", tile_maps_of, ["image", "statistics", "scale", "origin"], "maps")
+    archive.write_out(str(folder), verbose=False)
+    write_warm_up(folder, channels)
+
+
+def _trace(stage: Stage, *inputs: str) -> Stage:
+    return tf.function(stage, input_signature=[_SPECS[name] for name in inputs], autograph=False)
+
+
+def _add_signature(
+    archive: keras.export.ExportArchive, name: str, stage: Stage, inputs: list[str], output: str
+) -> None:
+    def over_batch(*batches: tf.Tensor) -> dict[str, tf.Tensor]:
+        def for_one_image(index: tf.Tensor) -> tf.Tensor:
+            # Indexed, since map_fn would copy each input to take it apart.
+            result = stage(*(batch[index] for batch in batches))
+            return tf.ensure_shape(result, _SPECS[output].shape)
+
+        # One image at a time: its result and the peak memory do not depend on the batch.
+        results = tf.map_fn(
+            for_one_image,
+            tf.range(tf.shape(batches[0])[0]),
+            fn_output_signature=_SPECS[output],
+            parallel_iterations=1,
+        )
+        return {output: results}
+
+    specs = [tf.TensorSpec([None, *_SPECS[n].shape], _SPECS[n].dtype, name=n) for n in inputs]
+    archive.add_endpoint(name, over_batch, specs)

@@ -1,0 +1,83 @@
+"""Scoring a network on the validation data, through the SavedModel's own processing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import tensorflow as tf
+
+from keras_w3.graph.frozen import Network
+from keras_w3.graph.maps import predict_maps
+from keras_w3.graph.rules import decode
+from keras_w3.metrics.incomplete import MatchCounts, count_predictions, tally
+from keras_w3.metrics.panoptic import Scores, pool, score
+from keras_w3.models.outputs import MAPS
+from keras_w3.progress import UNWATCHED, Progress
+from keras_w3.samples.coverage import Coverage, clear_level, estimate_coverage
+from keras_w3.samples.sample import Sample
+
+
+class Validator:
+    """Runs the network once; then `scores` is cheap for any rule and thresholds.
+
+    Scores allow for the cells that the network finds missing from the labels.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        samples: Sequence[Sample],
+        scale: float,
+        progress: Progress = UNWATCHED,
+    ) -> None:
+        self.samples, self._progress = samples, progress
+        self.scale = tf.constant(scale)
+        self._maps_of = tf.function(
+            partial(predict_maps, network),
+            input_signature=[
+                tf.TensorSpec([None, None, samples[0].image.shape[-1]]),
+                tf.TensorSpec([]),
+            ],
+            autograph=False,
+        )
+        self.maps = [self._predict(sample.image, self.scale) for sample in samples]
+        self._clear_level = clear_level(samples, self.maps)
+        self.chance = estimate_coverage(samples, samples, self.maps, self._clear_level).chance
+
+    def coverage_of(self, training: Sequence[Sample], survey: Sequence[Sample]) -> Coverage:
+        """Judge `training`, which is at the network's scale, by its part `survey`."""
+        maps = [self._predict(window.image, tf.constant(1.0)) for window in survey]
+        return estimate_coverage(training, survey, maps, self._clear_level)
+
+    def labels(self, rule: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
+        self._progress.check()
+        decoder = _traced_rule(rule, tuple(thresholds))
+        values = tf.constant(list(thresholds.values()), tf.float32)
+        return [decoder(maps, values, self.scale).numpy() for maps in self.maps]
+
+    def scores(self, rule: str, thresholds: Mapping[str, float]) -> Scores:
+        scores, counts = self.tally(rule, thresholds)
+        return replace(scores, fp=round(counts.false_cells(self.chance)))
+
+    def tally(self, rule: str, thresholds: Mapping[str, float]) -> tuple[Scores, MatchCounts]:
+        """Return the scores that take the labels at their word, and what corrects them."""
+        pairs = list(zip(self.labels(rule, thresholds), self.samples, strict=True))
+        scores = pool(score(found, sample.labels) for found, sample in pairs)
+        counts = (
+            count_predictions(found, sample.labels, sample.unchecked) for found, sample in pairs
+        )
+        return scores, tally(scores, counts)
+
+    def _predict(self, image: np.ndarray, scale: tf.Tensor) -> np.ndarray:
+        self._progress.check()
+        return self._maps_of(image, scale).numpy()
+
+
+@cache
+def _traced_rule(rule: str, names: tuple[str, ...]) -> tf.types.experimental.ConcreteFunction:
+    def apply(maps: tf.Tensor, values: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return decode(rule, maps, dict(zip(names, tf.unstack(values), strict=True)), scale)
+
+    specs = (tf.TensorSpec([None, None, len(MAPS)]), tf.TensorSpec([len(names)]), tf.TensorSpec([]))
+    return tf.function(apply, autograph=False).get_concrete_function(*specs)

@@ -1,0 +1,63 @@
+"""Turning a network into a new version of a model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+
+from keras_w3.exporting.plots import plot_history, plot_validation
+from keras_w3.exporting.signatures import write_saved_model
+from keras_w3.exporting.tuning import sparing_small_cells, tune
+from keras_w3.exporting.validator import Validator
+from keras_w3.graph.frozen import Network
+from keras_w3.labels.cells import cell_areas
+from keras_w3.models.folder import NETWORK_FILE, find_version, new_version
+from keras_w3.models.record import ModelRecord
+from keras_w3.progress import UNWATCHED, Progress
+from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES, Candidates
+
+
+def tuned(
+    record: ModelRecord,
+    validator: Validator,
+    candidates: Mapping[str, Candidates] = THRESHOLD_CANDIDATES,
+    progress: Progress = UNWATCHED,
+) -> ModelRecord:
+    """Return `record` with every rule's best thresholds, and the scores that they give."""
+    areas = cell_areas(sample.labels for sample in validator.samples) * record.scale**2
+
+    def best_for(rule: str) -> dict[str, float]:
+        passes = 2 if rule == DEFAULT_METHOD else 1
+        allowed = sparing_small_cells(candidates[rule], areas)
+        return tune(lambda trial: validator.scores(rule, trial).pq, allowed, passes)
+
+    thresholds = {rule: best_for(rule) for rule in progress.over(candidates)}
+    scores = {rule: validator.scores(rule, best).as_dict() for rule, best in thresholds.items()}
+    return replace(record, thresholds=thresholds, validation=scores)
+
+
+def write_version(
+    output: Path,
+    frozen: Network,
+    record: ModelRecord,
+    trainable: keras.Model | None,
+    validator: Validator | None,
+    progress: Progress = UNWATCHED,
+) -> Path:
+    """Add a version to the model `output`, and return its folder."""
+    with new_version(output) as draft:
+        write_saved_model(draft, frozen, record.thresholds, record.scale, record.channels)
+        progress.report(0.7)
+        record.write(draft)
+        if trainable is not None:
+            trainable.save(draft / NETWORK_FILE)
+        if "history" in record.training:
+            plot_history(draft / "training.png", record.training["history"])
+        if validator is not None:
+            labels = validator.labels(DEFAULT_METHOD, record.thresholds[DEFAULT_METHOD])
+            plot_validation(
+                draft / "validation.png", validator.samples, labels, record.cell_diameter
+            )
+        progress.check()
+    return find_version(output)

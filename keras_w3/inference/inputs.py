@@ -1,0 +1,59 @@
+"""What of a stack goes into a model: which channels, and at which scale. No pixel is read here."""
+
+from dataclasses import dataclass, replace
+
+from keras_w3.arguments import as_positive
+from keras_w3.errors import InputError
+from keras_w3.io.images.arrays import RGB_SAMPLES, Array, array_stack, as_array, stated_axes
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.io.images.stack import Stack, require_within_limit
+from keras_w3.models.record import ModelRecord
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """The stack's `channels`, counted from 0, and the factor by which its planes are resized."""
+
+    channels: tuple[int, ...]
+    scale: float
+
+
+def choose_input(
+    record: ModelRecord, stack: Stack, options: ReadOptions, diameter: float | None
+) -> ModelInput:
+    channels = replace(options, inputs=record.inputs).choose(stack).channels
+    try:
+        scale = record.scale_for(diameter, stack.calibration.pixel_size)
+    except InputError as error:
+        raise InputError(f"{stack.path}: {error}") from error
+    height, width = stack.plane_shape
+    name = f"{stack.path}: the image, enlarged {scale:.1f} times"
+    require_within_limit(height * width * max(scale, 1) ** 2, name)
+    return ModelInput(channels, scale)
+
+
+def open_array(
+    record: ModelRecord, image: Array, options: ReadOptions, pixel_size: float | None
+) -> tuple[Stack, ReadOptions]:
+    """Return `image` as a stack, with the options by which to choose its channels.
+
+    An array whose axes nobody states is one plane, with the model's channels in the model's order.
+    """
+    image = as_array("image", image)
+    pixel_size = None if pixel_size is None else as_positive("pixel_size", pixel_size)
+    axes, last = options.axes or stated_axes(image), image.shape[-1]
+    if axes is None and len(image.shape) == 2:
+        axes = "YX"
+    elif axes is None and len(image.shape) == 3 and last == record.channels:
+        in_order = ",".join(map(str, range(1, last + 1)))
+        axes, options = "YXC", replace(options, channel=options.channel or in_order)
+    elif axes is None and len(image.shape) == 3 and last in RGB_SAMPLES and record.channels == 1:
+        axes = "YXS"
+    elif axes is None:
+        plane = "[H, W], or [H, W, 3 or 4] for RGB"
+        raise InputError(
+            f"`image` has the shape {image.shape}, and one plane for this model is"
+            f" {plane if record.channels == 1 else f'[H, W, {record.channels}]'}. Give `axes` with"
+            ' a letter for each axis, such as `axes="CYX"`: Z is depth, T time and C channels.'
+        )
+    return array_stack("image", image, axes, pixel_size), options

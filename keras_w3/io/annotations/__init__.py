@@ -1,0 +1,1 @@
+"""Label images, ImageJ ROIs and QuPath GeoJSON."""

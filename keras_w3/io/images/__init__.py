@@ -1,0 +1,1 @@
+"""Images in any format, with their axes, channels and calibration."""

@@ -1,0 +1,110 @@
+"""Which of a file's channels go into a network. None is ever left out without a reason given."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from keras_w3.arguments import Channels, as_axes, as_channels
+from keras_w3.errors import InputError
+from keras_w3.io.images.stack import Stack
+
+logger = logging.getLogger(__name__)
+
+MAX_LISTED = 12
+
+
+@dataclass(frozen=True)
+class ChannelChoice:
+    """Channels counted from 0, and a name, "#2" or "" for each input. RGB as grey is one input."""
+
+    channels: tuple[int, ...]
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's `channel` and `axes`, and the names of a network's `inputs` if it exists."""
+
+    channel: str | None = None
+    axes: str | None = None
+    inputs: tuple[str, ...] | None = None
+
+    @classmethod
+    def given(cls, channel: Channels | None, axes: str | None) -> "ReadOptions":
+        """Check a caller's arguments."""
+        return cls(as_channels(channel), as_axes(axes))
+
+    def choose(self, stack: Stack) -> ChannelChoice:
+        names = stack.channel_names
+        numbers = [f"#{number}" for number in range(1, len(names) + 1)]
+        if self.channel is not None:
+            words = [self.channel] if self.channel in names else self.channel.split(",")
+            channels = [_find(word.strip(), stack) for word in words]
+        elif known := _by_names(self.inputs or (), names):
+            channels = known
+            if known != list(range(len(names))):
+                _say_once(f"Taking the channels {', '.join(self.inputs or ())}, as in training.")
+        elif stack.is_rgb and len(self.inputs or [""]) == 1:
+            return ChannelChoice((0, 1, 2), ("",))
+        elif sorted(self.inputs or ()) == sorted(numbers):
+            channels = _by_names(self.inputs or (), numbers)
+        elif self._has_moved_channel(names):
+            raise self._mismatch(stack)
+        else:
+            channels = list(range(len(names)))
+        if self.inputs is not None and len(channels) != len(self.inputs):
+            raise self._mismatch(stack)
+        # Channels without names are known by number, so that their choice and order are kept.
+        inputs = (names[at] or numbers[at] * (len(names) > 1) for at in channels)
+        return ChannelChoice(tuple(channels), tuple(inputs))
+
+    def _has_moved_channel(self, names: Sequence[str]) -> bool:
+        inputs = self.inputs or ()
+        pairs = zip(names, inputs, strict=False)
+        return any(name and name != wanted and name in inputs for name, wanted in pairs)
+
+    def _mismatch(self, stack: Stack) -> InputError:
+        inputs = self.inputs or ()
+        named = f" ({', '.join(inputs)})" if all(inputs) else ""
+        numbers = (name[1:] if name[:1] == "#" else str(at) for at, name in enumerate(inputs, 1))
+        example = ",".join(numbers)
+        cure = f'Choose with `channel`, by name or number, as in `channel="{example}"`.'
+        if len(stack.channel_names) < len(inputs):
+            cure = "Give images with the channels that it was trained on."
+        return InputError(
+            f"{stack.path}: has {_listed(stack)}, and the model takes {len(inputs)}{named}. {cure}"
+        )
+
+
+def _find(word: str, stack: Stack) -> int:
+    names = stack.channel_names
+    if word.isdecimal() and 1 <= int(word) <= len(names):
+        return int(word) - 1
+    if found := _by_names([word], names):
+        return found[0]
+    raise InputError(
+        f"{stack.path}: has {_listed(stack)}. Give `channel` one of these numbers,"
+        f" or a name that is there once, and not {word!r}."
+    )
+
+
+def _by_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The position of each wanted name if all are there just once, or else nothing."""
+    folded = [name.casefold() for name in names]
+    if all(name and folded.count(name.casefold()) == 1 for name in wanted):
+        return [folded.index(name.casefold()) for name in wanted]
+    return []
+
+
+def _listed(stack: Stack) -> str:
+    names = stack.channel_names
+    entries = [f"{number} {name}".strip() for number, name in enumerate(names, 1)]
+    if len(entries) > MAX_LISTED and not any(names):
+        entries = [f"1 to {len(names)}"]
+    return f"{len(names)} channel{'s' * (len(names) > 1)} ({', '.join(entries)})"
+
+
+@cache
+def _say_once(message: str) -> None:
+    logger.info(message)

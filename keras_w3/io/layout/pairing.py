@@ -1,0 +1,174 @@
+"""Pairing images and predictions with their annotations, by name."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from keras_w3.errors import InputError, UsageError
+from keras_w3.io.images.formats.opening import continues_another
+from keras_w3.io.layout.listing import (
+    annotations_in,
+    existing,
+    images_in,
+    is_nameless_roi_set,
+    masks_in,
+    pictures_in,
+    subfolder,
+)
+from keras_w3.io.layout.names import image_key, index_by_name, mask_key, stem_of, with_folders
+from keras_w3.io.layout.suffixes import MASKS_STEM_ENDING, SUGGESTIONS_STEM_ENDING
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Images with their annotations, why other images have none, and the annotations left over."""
+
+    pairs: list[tuple[Path, Path]]
+    missing: dict[Path, str]
+    ambiguous: list[str]
+    unused: list[Path]
+
+    def checked(self, may_miss: bool = False) -> list[tuple[Path, Path]]:
+        if self.ambiguous:
+            raise UsageError(self.ambiguous[0])
+        if self.missing and not (may_miss and self.pairs):
+            raise InputError(next(iter(self.missing.values())))
+        return self.pairs
+
+    def checked_with_warnings(self) -> list[tuple[Path, Path]]:
+        pairs = self.checked()
+        for unused in self.unused:
+            logger.warning("%s: has no image, and is left out.", unused)
+        return pairs
+
+
+def pair_training_folder(folder: Path) -> Pairing:
+    """Pair the images in `folder` with their annotations. docs/annotating.md has the layouts."""
+    if not existing(folder).is_dir():
+        raise UsageError(f"{folder}: is a file. Give a folder with images and their annotations.")
+    if sequences := sorted(folder.glob("*_GT/SEG")):
+        return _pair_sequences(sequences)
+    images = images_in(subfolder(folder, "images"))
+    if not images:
+        raise UsageError(f"{folder}: holds no images. Give a folder with images/ and masks/.")
+    names = with_folders({image: image_key(image) for image in images})
+    index_by_name((name, image) for image, name in names.items())
+    annotations = sorted(set(annotations_in(folder)) - set(images))
+    pairing = _pair(images, annotations, names.__getitem__, by_series=True)
+    missing = {path: why for path, why in pairing.missing.items() if not continues_another(path)}
+    return replace(pairing, missing=missing)
+
+
+def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
+    return pair_training_folder(folder).checked_with_warnings()
+
+
+def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
+    """Every image of a training folder, with None for one that has no annotation yet."""
+    pairing = pair_training_folder(folder)
+    pairs = dict(replace(pairing, missing={}).checked_with_warnings())
+    return {image: pairs.get(image) for image in sorted([*pairs, *pairing.missing])}
+
+
+def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
+    """Return each image's annotation in `truth`, which is a folder or, for one image, a file."""
+    if existing(truth).is_file() and len(images) == 1:
+        return {images[0]: truth}
+    own_files = {image.resolve() for image in images}
+    others = [path for path in annotations_in(truth) if path.resolve() not in own_files]
+    return dict(_pair(images, others).checked())
+
+
+def pair_predictions(
+    predicted: Path, truth: Path, partial: bool = False
+) -> dict[str, tuple[Path, Path]]:
+    """Return (predicted, true) files by stem. Only `partial` truth may leave out whole images."""
+    files = pictures_in(existing(predicted), recursive=False)
+    files = [p for p in files if stem_of(p).endswith(MASKS_STEM_ENDING)] or masks_in(predicted)
+    if not files:
+        raise UsageError(f"{predicted}: holds no label images. Give the folder that segment wrote.")
+    index_by_name((mask_key(path), path) for path in files)
+    if existing(truth).is_file() and len(files) == 1:
+        return {mask_key(files[0]): (files[0], truth)}
+    annotations = [p for p in annotations_in(truth) if not p.stem.endswith(SUGGESTIONS_STEM_ENDING)]
+    pairing = _pair(files, annotations, mask_key)
+    pairs = pairing.checked(may_miss=partial)
+    if predicted.is_dir() and pairing.unused:
+        raise InputError(
+            f"{pairing.unused[0]}: has no prediction in {predicted}."
+            " Segment its image, or move this file away."
+        )
+    if pairing.missing:
+        logger.info("Predictions without an annotation, passed over: %d.", len(pairing.missing))
+    return {mask_key(found): (found, true) for found, true in pairs}
+
+
+def _pair(
+    files: Sequence[Path],
+    annotations: Sequence[Path],
+    key: Callable[[Path], str] = image_key,
+    by_series: bool = False,
+) -> Pairing:
+    """`by_series` lets x_s1, x_s2 and so on annotate the images within the file x."""
+    by_stem, series_stems, own_stems = defaultdict(list), defaultdict(list), set(map(key, files))
+    # Namesakes in different folders are told apart as `segment` tells their images apart.
+    owners = {path: _owner_stems(path) for path in annotations}
+    for annotation, name in with_folders({path: owners[path][0] for path in owners}).items():
+        for stem in {*owners[annotation], name}:
+            by_stem[stem].append(annotation)
+    for stem in sorted(by_stem.keys() - own_stems) if by_series else []:
+        if numbered := re.fullmatch(r"(.+)_s\d+", stem):
+            series_stems[numbered[1]].append(stem)
+    pairs, missing, ambiguous, unused = [], {}, [], set(annotations)
+    for path in files:
+        stem = key(path)
+        whole = by_stem[stem] or by_stem[stem.removesuffix("_img")]
+        groups = [whole] if whole else [by_stem[each] for each in series_stems[stem]]
+        for found in groups:
+            unused.difference_update(found)
+            if len(found) == 1:
+                pairs.append((path, found[0]))
+            else:
+                ambiguous.append(f"{found[0]} and {found[1]} both annotate {path}. Move one away.")
+        if not groups:
+            # A series, or one of two namesakes, has a name that no file has.
+            image = path if path.exists() else stem
+            missing[path] = (
+                f"{image}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
+                f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
+            )
+    return Pairing(pairs, missing, ambiguous, sorted(unused))
+
+
+def series_annotated(image: Path, annotation: Path) -> int | None:
+    """The number of the image within a file of several that `annotation` is named after."""
+    numbered = re.fullmatch(rf"{re.escape(image_key(image))}_s(\d+)", mask_key(annotation))
+    return int(numbered[1]) if numbered else None
+
+
+def _owner_stems(annotation: Path) -> list[str]:
+    """Return the stems that an annotation's image may have, the likeliest first."""
+    if is_nameless_roi_set(annotation):
+        beside = [path for path in images_in(annotation.parent) if path.parent == annotation.parent]
+        if len(beside) == 1:
+            return [image_key(beside[0])]
+    return [mask_key(annotation), image_key(annotation)]
+
+
+def _pair_sequences(truth_folders: Sequence[Path]) -> Pairing:
+    """The Cell Tracking Challenge's layout, in which most frames have no annotation."""
+    pairs, ambiguous, unused = [], [], []
+    for truth in truth_folders:
+        frames = truth.parent.with_name(truth.parent.name.removesuffix("_GT"))
+        pairing = _pair(pictures_in(frames, recursive=False), pictures_in(truth, recursive=False))
+        pairs += pairing.pairs
+        ambiguous += pairing.ambiguous
+        unused += pairing.unused
+    if not pairs:
+        raise UsageError(f"{truth_folders[0]}: matches no frame. Add 01/t000.tif and so on.")
+    return Pairing(pairs, {}, ambiguous, unused)

@@ -1,0 +1,118 @@
+"""Annotated images to learn from, in a folder or in arrays. `fit` and `inspect` both read these."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from keras_w3.arguments import PathLike, wrong
+from keras_w3.errors import InputError, UsageError
+from keras_w3.io.annotations.masks import Annotation, read_cell_masks
+from keras_w3.io.annotations.reading import read_annotations
+from keras_w3.io.images.arrays import Array, image_and_label_stacks
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.io.images.planes import Plane, read_plane
+from keras_w3.io.images.stack import Stack, open_stack, require_within_limit
+from keras_w3.io.layout.names import distinct_names
+from keras_w3.io.layout.pairing import Pairing, pair_training_folder, series_annotated
+from keras_w3.progress import UNWATCHED, Progress
+from keras_w3.settings import MAX_TRAINING_PIXELS
+
+# A folder, or images and their labels as two arrays or two lists of arrays.
+TrainingSource = PathLike | tuple[Array | Sequence[Array], Array | Sequence[Array]]
+
+
+@dataclass(frozen=True)
+class AnnotatedPlane:
+    """One plane with its annotation. `name` tells it from all others, as "day1_x_s2_z5" does."""
+
+    name: str
+    plane: Plane
+    annotation: Annotation
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """A reader for each annotated image. `name` is what messages call the whole set."""
+
+    name: str
+    readers: list[Callable[[ReadOptions], Iterator[AnnotatedPlane]]] = field(repr=False)
+
+    @classmethod
+    def given(cls, argument: str, source: TrainingSource, axes: str | None) -> "TrainingSet":
+        """Check all of a caller's `argument` that can be checked without reading a pixel."""
+        if isinstance(source, str | os.PathLike):
+            pairing = pair_training_folder(Path(source))
+            pairing.checked_with_warnings()
+            return cls.in_folder(Path(source), pairing)
+        if not isinstance(source, tuple | list) or len(source) != 2:
+            raise wrong(argument, "a folder, or a pair of images and their labels", source)
+        images, labels = (each if isinstance(each, tuple | list) else [each] for each in source)
+        if len(images) != len(labels):
+            raise UsageError(
+                f"`{argument}` has {len(images)} images and {len(labels)} label arrays."
+                " Give two arrays, or two lists of one length."
+            )
+        stacks = (
+            image_and_label_stacks(*pair, axes, names=(f"images[{at}]", f"labels[{at}]"))
+            for at, pair in enumerate(zip(images, labels, strict=True))
+        )
+        return cls(f"`{argument}`", [partial(_read_arrays, *pair) for pair in stacks])
+
+    @classmethod
+    def in_folder(cls, folder: Path, pairing: Pairing) -> "TrainingSet":
+        names = distinct_names({image for image, _ in pairing.pairs})
+        readers = (partial(_read_files, names[pair[0]], *pair) for pair in pairing.pairs)
+        return cls(str(folder), list(readers))
+
+    def read(
+        self, options: ReadOptions, progress: Progress = UNWATCHED, errors: list[str] | None = None
+    ) -> Iterator[AnnotatedPlane]:
+        """Yield every annotated plane. The first image sets the channels for all others.
+
+        Given a list of `errors`, each is added to it instead of being raised, and reading goes on.
+        """
+        has_cells = False
+        for reader in progress.over(self.readers):
+            try:
+                for annotated in reader(options):
+                    progress.check()
+                    options = replace(options, inputs=options.inputs or annotated.plane.inputs)
+                    has_cells |= bool((annotated.annotation.labels > 0).any())
+                    yield annotated
+            except InputError as error:
+                if errors is None:
+                    raise
+                errors.append(str(error))
+        if not has_cells and not errors:
+            message = f"{self.name}: no mask holds a cell. Give each cell a value above 0."
+            if errors is None:
+                raise InputError(message)
+            errors.append(message)
+
+
+def _read_files(
+    name: str, image: Path, annotation: Path, options: ReadOptions
+) -> Iterator[AnnotatedPlane]:
+    series = series_annotated(image, annotation)
+    with open_stack(image, series, options.axes) as stack:
+        name += f"_s{series}" if series else ""
+        yield from _annotated_planes(name, stack, read_annotations(annotation, stack), options)
+
+
+def _read_arrays(image: Stack, labels: Stack, options: ReadOptions) -> Iterator[AnnotatedPlane]:
+    return _annotated_planes(image.path.name.strip("`"), image, read_cell_masks(labels), options)
+
+
+def _annotated_planes(
+    name: str, stack: Stack, annotations: Iterable[tuple[int, Annotation]], options: ReadOptions
+) -> Iterator[AnnotatedPlane]:
+    require_within_limit(math.prod(stack.plane_shape), stack.path, MAX_TRAINING_PIXELS)
+    choice = options.choose(stack)
+    for index, found in annotations:
+        # Most planes of a stack are usually left blank, and would only fill the memory.
+        if stack.planes == 1 or (found.labels > 0).any() or found.settled[found.labels == 0].any():
+            plane = read_plane(stack, index, choice)
+            yield AnnotatedPlane(name + stack.plane_ending(index), plane, found)

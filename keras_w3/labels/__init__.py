@@ -1,0 +1,1 @@
+"""Operations on label arrays: sizes, overlaps, outlines and measurements."""

@@ -1,1 +1,0 @@
-"""What `segment` writes. No TensorFlow."""

@@ -1,0 +1,1 @@
+"""Annotated images, normalised for the network, to train or validate on."""

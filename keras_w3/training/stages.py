@@ -1,0 +1,168 @@
+"""The stages of a fit, in their order: loading, training, tuning and export."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from keras_w3.errors import DivergedError, UsageError
+from keras_w3.exporting.validator import Validator
+from keras_w3.exporting.version import tuned, write_version
+from keras_w3.graph.frozen import freeze
+from keras_w3.io.images.channels import ReadOptions
+from keras_w3.models.checkpoint import Checkpoint
+from keras_w3.models.folder import CHECKPOINT_FILE
+from keras_w3.models.outputs import outputs_of
+from keras_w3.models.record import ModelRecord
+from keras_w3.network.unet import size_multiple
+from keras_w3.progress import Progress
+from keras_w3.samples.sample import common_pixel_size, load_samples
+from keras_w3.settings import DEFAULT_MINUTES, FINE_TUNING_RATE, SCRATCH, Settings
+from keras_w3.training.device import avoid_slow_single_crops, choose_device
+from keras_w3.training.fitting import FitRequest
+from keras_w3.training.pipeline import make_dataset
+from keras_w3.training.preparation import TrainingData, prepare_data
+from keras_w3.training.run import TrainingRun
+from keras_w3.training.start import default_start, first_checkpoint, network_of
+
+logger = logging.getLogger(__name__)
+
+# Beside the versions and not among them, so that a server does not switch to it.
+LAST_GOOD_FOLDER = "last_good"
+# A fit of M minutes ends within M + 2, and this is loading's part of the 2.
+LOADING_MINUTES = 0.75
+# The shares of a fit's progress at which loading and training end.
+LOADED, TRAINED = 0.02, 0.94
+
+
+def load_train_export(request: FitRequest, progress: Progress) -> Path:
+    output, settings = request.output, request.settings
+    training_seconds = 0 if settings.steps else 60 * (settings.minutes or DEFAULT_MINUTES)
+    data = _load(request, progress.stage(0, LOADED, training_seconds))
+    checkpoint, network = _starting_point(request, data)
+    state, path = checkpoint.state, output / CHECKPOINT_FILE
+    settings = Settings(**state.settings)
+    device = choose_device(settings.precision, repeatable=bool(settings.steps))
+    logger.info("%s\nTraining from %s on %s.", _describe(data), state.start, device)
+
+    batches = _batches(data, settings, network, state.step)
+    if settings.batch_size == 1:
+        batches = avoid_slow_single_crops(batches)
+    overrun = (time.monotonic() - progress.started) / 60 - LOADING_MINUTES
+    if settings.minutes and overrun > 0 and state.step == 0:
+        minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)
+        logger.info("Loading took long, which leaves %.1f minutes to train.", minutes)
+    output.mkdir(parents=True, exist_ok=True)
+    run = TrainingRun(network, checkpoint, path, device, data, progress.stage(LOADED, TRAINED))
+    run.train(batches)
+
+    target = output / LAST_GOOD_FOLDER if run.diverged else output
+    exporting = progress.stage(TRAINED, 1)
+    version = export_best(target, network, checkpoint, data, str(device), exporting)
+    if run.diverged:
+        raise DivergedError(
+            f"The loss turned NaN at step {state.step}. The last good weights are in {version}."
+            " To carry on, add `resume=True` and a lower `learning_rate`."
+        )
+    path.unlink()
+    progress.report(1)
+    return version
+
+
+def export_best(
+    output: Path,
+    network: keras.Model,
+    checkpoint: Checkpoint,
+    data: TrainingData,
+    device: str,
+    progress: Progress,
+) -> Path:
+    """Give the float32 `network` the run's best weights, and write it with tuned thresholds."""
+    state = checkpoint.state
+    logger.info("Tuning thresholds for the weights of step %d, and exporting.", state.best_step)
+    network.set_weights(checkpoint.best_weights)
+    untuned = ModelRecord(
+        settings=state.settings,
+        thresholds={},
+        cell_diameter=data.cell_diameter,
+        pixel_size=data.pixel_size,
+        scale=data.scale,
+        validation={},
+        outputs=list(outputs_of(network.output_shape)),
+        channels=len(data.channel_names),
+        channel_names=data.channel_names,
+        training={
+            "from": Path(state.start).name,
+            "device": device,
+            "steps": state.step,
+            "seconds": state.seconds,
+            "best_step": state.best_step,
+            "annotated_share": state.annotated_share,
+            "history": state.history,
+        },
+    )
+    frozen = freeze(network)
+    validator = Validator(frozen, data.validation, data.scale, progress)
+    record = tuned(untuned, validator, progress=progress.stage(0, 0.6))
+    return write_version(output, frozen, record, network, validator, progress.stage(0.6, 1))
+
+
+def _load(request: FitRequest, progress: Progress) -> TrainingData:
+    settings, validation = request.settings, None
+    reading = ReadOptions(settings.channel, settings.axes, request.inputs)
+    samples = load_samples(request.data, settings.complete, reading, progress.stage(0, 0.8))
+    if any(sample.pixel_size for sample in samples) and not common_pixel_size(samples):
+        logger.warning(
+            "The images do not all state the same pixel size. Cells are learnt as large as they"
+            " appear, and the model will not rescale images by their pixel size."
+        )
+    if request.val:
+        reading = replace(reading, inputs=samples[0].channel_names)
+        validation = load_samples(request.val, settings.complete, reading, progress.stage(0.8, 1))
+    return prepare_data(samples, validation, settings.seed, rescale=not settings.follows_paper)
+
+
+def _starting_point(request: FitRequest, data: TrainingData) -> tuple[Checkpoint, keras.Model]:
+    """Return the state to train on from, and a float32 network that has its weights."""
+    if request.resumed:
+        checkpoint, network = request.resumed, network_of(request.resumed)
+    else:
+        settings, channels = request.settings, len(data.channel_names)
+        start = request.start or default_start(settings, channels)
+        if start != SCRATCH and not settings.follows_paper and not request.is_rate_given:
+            settings = replace(settings, learning_rate=FINE_TUNING_RATE)
+        checkpoint, network = first_checkpoint(settings, start, channels)
+    state = checkpoint.state
+    if state.data_fingerprint not in (None, data.fingerprint):
+        raise UsageError(
+            f"{request.output / CHECKPOINT_FILE}: this fit began on other annotations than those"
+            f" now in {request.data.name}. Give the same data and `val`, or delete this file to"
+            " start anew."
+        )
+    state.data_fingerprint, state.channel_names = data.fingerprint, data.channel_names
+    return checkpoint, network
+
+
+def _batches(
+    data: TrainingData, settings: Settings, network: keras.Model, first_step: int
+) -> tf.data.Dataset:
+    images = [sample.image for sample in data.training]
+    labels = [sample.labels for sample in data.training]
+    unchecked = [sample.unchecked for sample in data.training]
+    crop_size = settings.crop_size + -settings.crop_size % size_multiple(network)
+    settings = replace(settings, crop_size=crop_size)
+    return make_dataset(images, labels, settings, first_step, unchecked)
+
+
+def _describe(data: TrainingData) -> str:
+    names = [name or "unnamed" for name in data.channel_names]
+    channels = "" if names == ["unnamed"] else f" Channels: {', '.join(names)}."
+    rescaling = "" if data.scale == 1 else f", so images are rescaled by {data.scale:.2f}"
+    return (
+        f"Images or parts of images: {len(data.training)} to train on,"
+        f" {len(data.validation)} to validate on."
+        f" Cells are about {data.cell_diameter:.0f} px across{rescaling}.{channels}"
+    )

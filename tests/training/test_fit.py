@@ -1,0 +1,361 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tifffile
+from scipy import ndimage
+
+import keras_w3
+from keras_w3 import InputError, Settings, make_dataset, normalise
+from keras_w3.errors import DivergedError
+from keras_w3.metrics.incomplete import MatchCounts
+from keras_w3.models.checkpoint import Checkpoint
+from keras_w3.models.outputs import CLASSES, MAPS
+from keras_w3.network.conversion import with_precision
+from keras_w3.network.storage import load_network
+from keras_w3.network.trainer import compile_trainer
+from keras_w3.network.unet import build_unet
+from keras_w3.training import device, stages
+from keras_w3.training.device import choose_device
+from keras_w3.training.resuming import checkpoint_to_resume
+from keras_w3.training.run import TrainingRun
+from keras_w3.training.start import default_start, first_checkpoint
+from tests.support.paths import EXAMPLES
+from tools.benchmarks.weaken import keep_share
+from tools.draw_cells import draw_field, write_fields
+
+SMALL = {"crop_size": 48, "precision": "float32"}
+
+
+@pytest.fixture(scope="module")
+def large_cells():
+    return draw_field(np.random.default_rng(3), (320, 420), cells=26, diameter=44)
+
+
+@pytest.fixture(scope="module")
+def fitted(large_cells, tmp_path_factory):
+    """A version fitted on a single image, whose cells need rescaling."""
+    folder = tmp_path_factory.mktemp("fitted")
+    write_fields(folder, [large_cells])
+    metadata = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
+    tifffile.imwrite(folder / "images" / "nuclei_1.tif", large_cells[0], **metadata)
+    return keras_w3.fit(folder, folder / "model", start="scratch", steps=150, **SMALL)
+
+
+@pytest.fixture
+def exported(monkeypatch):
+    """Skips the export, and collects the checkpoints that reach it."""
+    checkpoints = []
+    monkeypatch.setattr(
+        stages, "export_best", lambda _, __, state, *rest: checkpoints.append(state)
+    )
+    return checkpoints
+
+
+def equal_arrays(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+def test_images_of_two_pixel_sizes_are_pointed_out(field, tmp_path, monkeypatch, exported):
+    write_fields(tmp_path, [field, field])
+    for number in (1, 2):
+        metadata = {"imagej": True, "resolution": (number, number), "metadata": {"unit": "um"}}
+        tifffile.imwrite(tmp_path / f"images/nuclei_{number}.tif", field[0], **metadata)
+    warnings = []
+    monkeypatch.setattr(stages.logger, "warning", warnings.append)
+    keras_w3.fit(tmp_path, tmp_path / "model", start="scratch", steps=1, **SMALL)
+    assert "same pixel size" in warnings[0]
+
+
+def test_fit_learns_from_a_single_image(fitted):
+    image, labels = draw_field(np.random.default_rng(4), (256, 256), cells=10, diameter=44)
+    assert keras_w3.evaluate(keras_w3.load(fitted.parent).segment(image), labels)["pq"] > 0.6
+
+
+def test_cells_three_times_larger_are_rescaled_by_their_pixel_size(fitted, run):
+    image, truth = draw_field(np.random.default_rng(4), (200, 200), cells=7, diameter=44)
+    image, truth = ndimage.zoom(image, 3, order=1), ndimage.zoom(truth, 3, order=0)
+    Path("in").mkdir()
+    tifffile.imwrite("in/fine.tif", image, imagej=True, resolution=(6, 6), metadata={"unit": "um"})
+    tifffile.imwrite("in/print.tif", image, resolution=(300, 300), resolutionunit="inch")
+    tifffile.imwrite("in/wrong.ome.tif", image, metadata={"PhysicalSizeX": 50})
+    result = run("segment", "in", "-m", fitted)
+    assert "wrong.ome.tif: By its pixel size of 50" in result.stderr and result.exit_code == 1
+    assert "rescaled by their pixel size: 1, such as fine" in result.stderr
+    assert keras_w3.evaluate(tifffile.imread("w3_results/fine_w3_masks.tif"), truth)["pq"] > 0.6
+    scales = [
+        each.get("scale")
+        for each in json.loads(Path("w3_results/w3_run.json").read_text())["images"]
+    ]
+    assert scales[1] == pytest.approx(3 * scales[0])
+
+
+def test_fit_learns_from_two_channels_of_a_stack_and_finds_them_by_name(run, rng):
+    fields = [draw_field(rng, (128, 128), cells=12) for _ in range(5)]
+    cells, labels = (np.stack(part) for part in zip(*fields, strict=True))
+    # Only the first channel shows the cells, and the second has others.
+    stack = np.stack([cells, cells[::-1, ::-1], 0 * cells], axis=1)
+    Path("data").mkdir()
+    names = ["DAPI", "GFP", "Cy5"]
+    tifffile.imwrite(
+        "data/x.ome.tif", stack[1:], metadata={"axes": "TCYX", "Channel": {"Name": names}}
+    )
+    tifffile.imwrite("data/x_masks.tif", labels[1:], photometric="minisblack")
+    version = keras_w3.fit("data", "model", channel="1,gfp", steps=120, **SMALL)
+    assert json.loads((version / "model.json").read_text())["channel_names"] == ["DAPI", "GFP"]
+    tifffile.imwrite(
+        "y.ome.tif", stack[0, ::-1], metadata={"axes": "CYX", "Channel": {"Name": names[::-1]}}
+    )
+    assert run("segment", "y.ome.tif", "-m", "model", "--tile", 64).exit_code == 0
+    assert keras_w3.evaluate(tifffile.imread("w3_results/y_w3_masks.tif"), labels[0])["pq"] > 0.6
+    result = run("segment", EXAMPLES / "images", "-m", "model")
+    assert result.exit_code == 1 and "the model takes 2 (DAPI, GFP)" in result.stderr
+
+
+def test_cells_without_an_outline_are_found_unless_the_labels_are_called_complete(tmp_path, rng):
+    fields = [draw_field(rng, (200, 200), cells=30) for _ in range(5)]
+    write_fields(tmp_path, [(image, keep_share(rng, labels, 0.25)) for image, labels in fields[1:]])
+    image, truth = fields[0]
+    default, complete = (
+        keras_w3.load(
+            keras_w3.fit(tmp_path, tmp_path / name, start="scratch", steps=200, **SMALL, **options)
+        )
+        for name, options in {"default": {}, "complete": {"complete": True}}.items()
+    )
+    assert keras_w3.evaluate(default.segment(image), truth)["pq"] > 0.6
+    assert default.record.training["annotated_share"] == pytest.approx(0.25, abs=0.1)
+    assert default.record.validation["watershed"]["pq"] > 0.5
+    background = [m.predict(image).probabilities[truth > 0, 0].mean() for m in (default, complete)]
+    assert background[0] < background[1] / 2
+    assert complete.record.training["annotated_share"] == 1
+
+
+def test_the_model_folder_is_a_serving_base_path(fitted):
+    assert [path.name for path in fitted.parent.iterdir()] == ["1"]
+    files = {"saved_model.pb", "network.keras", "model.json", "training.png", "validation.png"}
+    assert files <= {path.name for path in fitted.iterdir()}
+    record = json.loads((fitted / "model.json").read_text())
+    assert record["cell_diameter"] == pytest.approx(44, abs=3)
+    assert record["scale"] == pytest.approx(26 / record["cell_diameter"])
+    assert (record["format_version"], record["pixel_size"]) == (2, 0.5)
+    untuned = {row["step"]: row["pq"] for row in record["training"]["history"]}
+    assert (
+        record["validation"]["watershed"]["pq"] >= untuned[record["training"]["best_step"]] - 0.05
+    )
+
+
+def test_fine_tuning_starts_from_the_model_and_adds_a_version(
+    fitted, training_folder, tmp_path, run
+):
+    shutil.copytree(fitted, tmp_path / "model" / "1")
+    options = ["--steps", 1, "--learning-rate", 1e-12, "--val", training_folder]
+    result = run("fit", training_folder, "-o", "model", "--from", "model", *options)
+    assert result.exit_code == 0
+    assert "Training from model on the " in result.stderr and "3 to validate on" in result.stderr
+    before, after = (load_network(f"model/{n}").trainable_weights for n in (1, 2))
+    assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
+
+
+def test_a_fit_that_only_harms_the_shipped_model_keeps_its_weights(
+    training_folder, tmp_path, exported
+):
+    keras_w3.fit(training_folder, tmp_path, steps=5, learning_rate=0.5, **SMALL)
+    (checkpoint,) = exported
+    assert (checkpoint.state.step, checkpoint.state.best_step) == (5, 0)
+    assert equal_arrays(checkpoint.best_weights, load_network(None).get_weights())
+
+
+@pytest.mark.parametrize(
+    ("options", "channels"),
+    [({}, 2), ({"recipe": "paper"}, 1), ({"loss": "bwm"}, 1), ({"depth": False}, 1)],
+)
+def test_other_inputs_outputs_or_losses_start_from_scratch(options, channels):
+    assert default_start(Settings(**options), channels) == "scratch"
+
+
+def test_the_shipped_model_can_be_exported_again(shipped, field, tmp_path):
+    again = keras_w3.load(keras_w3.export(shipped.path, tmp_path))
+    assert np.array_equal(again.segment(field[0]), shipped.segment(field[0]))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_run_moves_between_float16_and_float32(step, tmp_path):
+    checkpoint, network = first_checkpoint(Settings(), "scratch")
+    for precision in ["mixed_float16", "float32"][::step]:
+        chosen = choose_device(precision)
+        optimiser = TrainingRun(network, checkpoint, tmp_path, chosen, None).trainer.optimizer
+        optimiser.iterations.assign_add(3)
+        checkpoint.optimiser = [variable.numpy() for variable in optimiser.variables]
+    assert int(optimiser.iterations) == 6
+
+
+def test_scratch_is_seeded_and_ignores_the_output_folder(fitted):
+    def weights(seed):
+        return first_checkpoint(Settings(seed=seed), "scratch")[0].weights
+
+    assert checkpoint_to_resume(fitted.parent, "scratch", False, {}) is None
+    assert equal_arrays(weights(0), weights(0))
+    assert not equal_arrays(weights(0), weights(1))
+
+
+def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, exported):
+    def press_ctrl_c(progress, seconds_left):
+        if 0.45 < progress < 0.5:
+            signal.raise_signal(signal.SIGINT)
+
+    keras_w3.fit(training_folder, tmp_path / "whole", steps=10, **SMALL)
+    with pytest.raises(KeyboardInterrupt):
+        keras_w3.fit(training_folder, tmp_path / "cut", steps=10, on_progress=press_ctrl_c, **SMALL)
+    for options, cause in [
+        ({}, "Add `resume=True`"),
+        ({"resume": True, "start": "other"}, "began from the shipped model"),
+        ({"resume": True, "seed": 5}, "began with seed 0"),
+        ({"resume": True, "complete": True}, "began with complete False"),
+        ({"resume": True, "val": training_folder}, "other annotations"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            keras_w3.fit(training_folder, tmp_path / "cut", **options)
+    keras_w3.fit(training_folder, tmp_path / "cut", resume=True)
+
+    whole, resumed = exported
+    assert resumed.state.settings["learning_rate"] == 0.002
+    for part in ("weights", "best_weights", "optimiser"):
+        pairs = zip(getattr(whole, part), getattr(resumed, part), strict=True)
+        assert all(np.allclose(a, b, atol=1e-5) for a, b in pairs)
+    assert keras.Model.from_config(resumed.network).weights, "It could not be resumed again."
+    for part in ("step", "best_step", "best_pq", "annotated_share"):
+        assert getattr(whole.state, part) == getattr(resumed.state, part)
+
+
+def test_a_killed_fit_resumes_and_keeps_its_best_weights(training_folder, tmp_path, exported):
+    path = tmp_path / "checkpoint.npz"
+    command = [sys.executable, "-m", "keras_w3", "fit", training_folder, "-o", tmp_path]
+    with subprocess.Popen([*command, "--steps", "60"]) as process:
+        while process.poll() is None and not (
+            path.exists() and Checkpoint.read(path).state.history
+        ):
+            time.sleep(0.1)
+        process.kill()
+    killed = Checkpoint.read(path)
+    assert 0 < killed.state.step < 60
+    killed.state.best_tally = MatchCounts(200.0, 100, 0, 0, 0, 0)
+    killed.write(path)
+
+    keras_w3.fit(training_folder, tmp_path, resume=True, steps=killed.state.step + 1)
+    (resumed,) = exported
+    assert resumed.state.step == resumed.optimiser[0] == killed.state.step + 1
+    assert equal_arrays(resumed.best_weights, killed.best_weights)
+    assert not equal_arrays(resumed.weights, killed.weights)
+
+
+@pytest.mark.parametrize("start", ["scratch", None])
+def test_a_nan_loss_stops_and_keeps_good_weights(start, training_folder, tmp_path, monkeypatch):
+    def turning_nan(*arguments, **options):
+        dataset = make_dataset(*arguments, **options)
+        spoilt = dataset.map(lambda batch: {**batch, "weights": batch["weights"] * np.nan})
+        return dataset.take(4).concatenate(spoilt)
+
+    monkeypatch.setattr(stages, "make_dataset", turning_nan)
+    with pytest.raises(DivergedError, match=r"step 5.*last_good"):
+        keras_w3.fit(training_folder, tmp_path, start=start, steps=15, **SMALL)
+    checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
+    assert checkpoint.state.step == 3 and not (tmp_path / "1").exists()
+    assert equal_arrays(load_network(tmp_path / "last_good").get_weights(), checkpoint.weights)
+    assert all(np.isfinite(weights).all() for weights in checkpoint.weights)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"precision": "mixed_float16"},
+        {"precision": "mixed_bfloat16"},
+        {"precision": "float32", "loss": "lovasz", "depth": False},
+    ],
+)
+def test_training_steps_are_finite(field, options):
+    settings = Settings(crop_size=32, batch_size=2, **options)
+    network = with_precision(
+        build_unet(outputs=MAPS if settings.depth else CLASSES), settings.precision
+    )
+    before = network.get_weights()[0]
+    trainer = compile_trainer(network, settings)
+    dataset = make_dataset([normalise(field[0])], [field[1]], settings)
+    losses = trainer.fit(dataset, steps_per_epoch=6, shuffle=False, verbose=0).history["loss"]
+    assert network.layers[1].dtype_policy.name == settings.precision
+    assert 0 < losses[0] < 100
+    assert 0 < np.abs(network.get_weights()[0] - before).max() < 1
+    uses_loss_scaling = isinstance(trainer.optimizer, keras.optimizers.LossScaleOptimizer)
+    assert uses_loss_scaling == (settings.precision == "mixed_float16")
+
+
+TWO_DEVICES = """
+import sys, tensorflow as tf
+cpu, = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import keras_w3
+keras_w3.fit(sys.argv[1], sys.argv[2], steps=3, crop_size=32, precision="mixed_float16")
+"""
+
+
+def test_two_devices_train_together(training_folder, tmp_path):
+    # At the first loss scale, the shipped model's gradients overflow on just one of the devices.
+    command = [sys.executable, "-c", TWO_DEVICES, training_folder, tmp_path]
+    subprocess.run(command, check=True, env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"})
+    training = keras_w3.load(tmp_path).record.training
+    assert (training["device"], training["steps"]) == ("2 CPUs in mixed_float16", 3)
+    assert all(0 < row["loss"] < 100 for row in training["history"])
+
+
+def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, run):
+    result = run("export", fitted, fitted, "-o", "both", "--val", fitted.parent.parent)
+    assert result.exit_code == 0 and "validation PQ 0." in result.output
+    member, both = (keras_w3.load(path).predict(large_cells[0]) for path in (fitted, "both"))
+    assert np.abs(both.probabilities - tf.nn.softmax(member.probabilities)).mean() < 2e-3
+    assert keras_w3.evaluate(both.labels, member.labels)["pq"] > 0.8
+    with pytest.raises(InputError, match="is an ensemble"):
+        load_network("both")
+
+
+def test_models_of_different_scales_are_not_combined(fitted, shipped, tmp_path):
+    with pytest.raises(InputError, match="cells of one size"):
+        keras_w3.export([fitted, shipped.path], tmp_path)
+
+
+def test_a_number_of_steps_repeats_whatever_the_timings(monkeypatch):
+    monkeypatch.setattr(device, "_convolution_seconds", lambda dtype: dtype.size)
+    assert device.choose_device("auto").precision == "mixed_bfloat16"
+    assert device.choose_device("auto", repeatable=True).precision == "float32"
+
+
+@pytest.mark.parametrize("form", ["lists", "stacks", "channels last"])
+def test_arrays_train_as_their_files_do(form, training_folder, tmp_path, exported):
+    images, labels = (
+        [tifffile.imread(path) for path in sorted((training_folder / part).iterdir())]
+        for part in ("images", "masks")
+    )
+    data = {
+        "lists": (images, labels),
+        "stacks": (np.stack(images), np.stack(labels)),
+        "channels last": ([np.dstack([0 * image, image]) for image in images], labels),
+    }[form]
+    options = {"steps": 2, "start": "scratch", **SMALL}
+    keras_w3.fit(training_folder, tmp_path / "files", **options)
+    keras_w3.fit(data, tmp_path / "arrays", channel=2 if "channels" in form else None, **options)
+    assert equal_arrays(*(each.weights for each in exported))
+
+
+def test_single_crops_are_repeated_only_where_they_are_slow(monkeypatch):
+    batches = tf.data.Dataset.from_tensors({"image": [[7.0]]})
+    for seconds, expected in [({1: 1, 2: 2}, [[7]]), ({1: 40, 2: 2}, [[7], [7]])]:
+        monkeypatch.setattr(device, "_convolution_seconds", lambda _, crops, s=seconds: s[crops])
+        (batch,) = device.avoid_slow_single_crops(batches)
+        assert batch["image"].numpy().tolist() == expected
