@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_w3 import InputError
+from keras_w3.arguments import as_channels
 from keras_w3.io.images.calibration import Calibration
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.images.formats.opening import open_series
@@ -200,7 +201,7 @@ def test_broken_ome_metadata_leaves_a_plain_image(tmp_path):
         (None, None, (0, 1, 2)),
         (None, ("", "", ""), (0, 1, 2)),
         (None, ("Cy5", "DAPI"), (2, 0)),
-        (None, ("",), r"3 channels \(1 DAPI, 2 GFP, 3 Cy5\).* --channel"),
+        (None, ("",), r"3 channels \(1 DAPI, 2 GFP, 3 Cy5\).* `channel`"),
         (None, ("GFP", "RFP", "Cy5"), r"takes 3 \(GFP, RFP, Cy5\)"),
         (None, ("#3", "#1", "#2"), (2, 0, 1)),
         ("1,2", ("",), "takes 1"),
@@ -212,7 +213,7 @@ def test_broken_ome_metadata_leaves_a_plain_image(tmp_path):
 def test_the_choice_of_channels(tmp_path, channel, inputs, expected):
     metadata = {"axes": "CYX", "Labels": ["DAPI", "GFP", "Cy5"]}
     tifffile.imwrite(tmp_path / "a.tif", TZCYX[0, :, 0], imagej=True, metadata=metadata)
-    reading = ReadOptions(channel, None, inputs)
+    reading = ReadOptions(as_channels(channel), None, inputs)
     if isinstance(expected, str):
         with pytest.raises(InputError, match=expected):
             read_image(tmp_path / "a.tif", reading)

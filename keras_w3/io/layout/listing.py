@@ -101,7 +101,14 @@ def annotations_in(source: Path) -> list[Path]:
         # Pictures that come with outlines are the images, unless their name says otherwise.
         images = set(images_in(source))
         masks = [m for m in masks if m not in images and not is_result(m)]
-    return masks + outlines
+    return masks + _masks_beside_images_below(source) + outlines
+
+
+def _masks_beside_images_below(source: Path) -> list[Path]:
+    """List the likes of day1/x_masks.tif, where day1/x.tif is an image."""
+    below = [path for path in pictures_in(source) if path.parent != source and not is_result(path)]
+    images = {(path.parent, _stem_to_pair(path)) for path in below if not is_named_as_mask(path)}
+    return [p for p in below if is_named_as_mask(p) and (p.parent, _stem_to_pair(p)) in images]
 
 
 def _stem_to_pair(path: Path) -> str:
