@@ -1,6 +1,8 @@
 """Writing files so that a crash leaves the old one or the new one, and never a part."""
 
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +12,25 @@ from keras_w3.errors import UsageError
 
 
 def require_folder_or_nothing(path: Path, contents: str) -> None:
-    if path.exists() and not path.is_dir():
-        raise UsageError(f"{path}: is a file. Give a folder for the {contents}.")
+    nearest = next(filter(os.path.lexists, (path, *path.parents)), path.absolute().anchor)
+    if not Path(nearest).is_dir():
+        raise UsageError(
+            f"{nearest}: is a file, or a broken link. Give a folder for the {contents}."
+        )
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Yield a new, empty folder in `parent`, which is removed afterwards.
+
+    It avoids tempfile, as on Windows files moved out of its folders stay private to their owner.
+    """
+    folder = parent / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from tests.support.grids import grid
 
 PIXELS = np.random.default_rng(0).integers(0, 65535, (40, 50), np.uint16)
 BYTES = (PIXELS >> 8).astype(np.uint8)
-PALETTE = np.random.default_rng(1).integers(0, 256, (3, 256), np.uint16)
+PALETTE = np.arange(256, dtype=np.uint16) * np.array([[0], [1], [1]], np.uint16)
 
 
 def touch(folder, *names):
@@ -55,13 +55,6 @@ def test_tiff_flavours(tmp_path, stored, options, expected):
 def test_png_keeps_all_bits(tmp_path, pixels, channels):
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.dstack([pixels] * channels)))
     assert (np.atleast_3d(read_image(tmp_path / "a.png").pixels) == pixels[..., None]).all()
-
-
-def test_a_palette_png_gives_its_stored_values(tmp_path):
-    image = Image.fromarray(BYTES)
-    image.putpalette(PALETTE.astype(np.uint8).tobytes())
-    image.save(tmp_path / "a.png")
-    assert np.array_equal(read_image(tmp_path / "a.png").pixels, BYTES)
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])

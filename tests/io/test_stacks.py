@@ -213,12 +213,12 @@ def test_broken_ome_metadata_leaves_a_plain_image(tmp_path):
 def test_the_choice_of_channels(tmp_path, channel, inputs, expected):
     metadata = {"axes": "CYX", "Labels": ["DAPI", "GFP", "Cy5"]}
     tifffile.imwrite(tmp_path / "a.tif", TZCYX[0, :, 0], imagej=True, metadata=metadata)
-    reading = ReadOptions(as_channels(channel), None, inputs)
+    read_options = ReadOptions(as_channels(channel), None, inputs)
     if isinstance(expected, str):
         with pytest.raises(InputError, match=expected):
-            read_image(tmp_path / "a.tif", reading)
+            read_image(tmp_path / "a.tif", read_options)
     else:
-        pixels = np.atleast_3d(read_image(tmp_path / "a.tif", reading).pixels)
+        pixels = np.atleast_3d(read_image(tmp_path / "a.tif", read_options).pixels)
         assert np.array_equal(np.moveaxis(pixels, -1, 0), TZCYX[0, list(expected), 0])
 
 
@@ -283,6 +283,7 @@ def test_an_ome_zarr_plate(tmp_path, zarr_format, run):
     ],
 )
 def test_a_damaged_vendor_file_and_a_missing_extra(tmp_path, monkeypatch, extra, library, reader):
+    pytest.importorskip(library)
     path = tmp_path / f"a.{extra}"
     path.write_bytes(bytes(999))
     with pytest.raises(InputError, match=f"a.{extra}: cannot be read"):

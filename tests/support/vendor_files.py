@@ -3,13 +3,15 @@
 import struct
 
 import numpy as np
+import pytest
 import tifffile
 import zarr
-from pylibCZIrw import czi
 
 
 def write_czi(path, tiles):
     """Each tile is (pixels, (x, y), plane, scene)."""
+    # It has no wheel for the newest Python.
+    czi = pytest.importorskip("pylibCZIrw.czi")
     with czi.create_czi(str(path)) as file:
         for pixels, location, plane, scene in tiles:
             file.write(np.atleast_3d(pixels), location, plane, scene=scene)
@@ -19,24 +21,37 @@ def write_czi(path, tiles):
 def write_lif(path, tiles, positions, **flags):
     """uint8 `tiles` [M, H, W] of 1 µm pixels, at stage `positions` (x, y) in µm."""
     count, height, width = tiles.shape
-    dimensions = "".join(
-        f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0"'
-        f' Length="{(size - 1) * 1e-6}" Unit="m" BytesInc="{stride}" BitInc="0"/>'
-        for axis, size, stride in [(1, width, 1), (2, height, width), (10, count, width * height)]
-    )
+    dimensions = [(1, width, 1, "m"), (2, height, width, "m"), (10, count, width * height, "m")]
     places = "".join(f'<Tile PosX="{x * 1e-6}" PosY="{y * 1e-6}"/>' for x, y in positions)
     attributes = " ".join(f'{name}="{value}"' for name, value in flags.items())
+    scan = f'<Attachment Name="TileScanInfo" {attributes}>{places}</Attachment>'
+    write_lif_image(path, tiles.tobytes(), dimensions, [(0, 0, "Green")], scan)
+
+
+def write_lif_image(path, data, dimensions, channels, attachment=""):
+    """Each dimension is (id, size, stride, unit) with a step of 1e-6, and each channel is
+    (tag, offset, name)."""
+    axes = "".join(
+        f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0"'
+        f' Length="{(size - 1) * 1e-6}" Unit="{unit}" BytesInc="{stride}" BitInc="0"/>'
+        for axis, size, stride, unit in dimensions
+    )
+    described = "".join(
+        f'<ChannelDescription DataType="0" ChannelTag="{tag}" Resolution="8" Min="0" Max="255"'
+        f' NameOfMeasuredQuantity="" Unit="" LUTName="{name}" IsLUTInverted="0"'
+        f' BytesInc="{offset}" BitInc="0"><ChannelProperty><Key>DyeName</Key>'
+        f"<Value>Leica/{name}</Value></ChannelProperty></ChannelDescription>"
+        for tag, offset, name in channels
+    )
     xml = (
         '<LMSDataContainerHeader Version="2"><Element Name="scan"><Data><Image><ImageDescription>'
-        '<Channels><ChannelDescription DataType="0" ChannelTag="0" Resolution="8" Min="0" Max="255"'
-        ' NameOfMeasuredQuantity="" Unit="" LUTName="Green" IsLUTInverted="0" BytesInc="0"'
-        f' BitInc="0"/></Channels><Dimensions>{dimensions}</Dimensions></ImageDescription>'
-        f'<Attachment Name="TileScanInfo" {attributes}>{places}</Attachment></Image></Data>'
-        f'<Memory Size="{tiles.size}" MemoryBlockID="M"/></Element></LMSDataContainerHeader>'
+        f"<Channels>{described}</Channels><Dimensions>{axes}</Dimensions></ImageDescription>"
+        f'{attachment}</Image></Data><Memory Size="{len(data)}" MemoryBlockID="M"/></Element>'
+        "</LMSDataContainerHeader>"
     )
     header = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
-    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, tiles.size, 0x2A, 1) + "M".encode("utf-16-le")
-    path.write_bytes(header + block + tiles.tobytes())
+    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, len(data), 0x2A, 1) + "M".encode("utf-16-le")
+    path.write_bytes(header + block + data)
 
 
 def write_ome_set(folder, pixels, own_uuid=True):

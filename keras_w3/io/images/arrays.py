@@ -11,7 +11,7 @@ from keras_w3.io.images.calibration import Calibration
 from keras_w3.io.images.series import Series
 from keras_w3.io.images.stack import Stack
 
-# A NumPy, dask, zarr or xarray array, or nested lists. Their libraries share no type.
+# This stands for a NumPy, dask, zarr or xarray array, or nested lists, which share no type.
 Array = Any
 
 _AXIS_OF_DIM = {
@@ -78,12 +78,17 @@ def image_and_label_stacks(
     """
     image, labels = as_array(names[0], image), as_array(names[1], labels)
     stated = axes or stated_axes(image)
+    # Keras gives labels a last axis of length 1, which holds no columns.
+    is_surplus = len(labels.shape) > len(_label_axes(stated or "YX"))
+    labels = labels[..., 0] if is_surplus and labels.shape[-1] == 1 else labels
     axes = stated or _axes_beside_labels(image.shape, labels.shape, names)
     stack = array_stack(names[0], image, axes, pixel_size, guessed="" if stated else "S")
-    expected = tuple(image.shape[axes.index(axis)] for axis in _label_axes(axes))
+    own = stated_axes(labels) or ""
+    label_axes = own if stated and sorted(own) == sorted(_label_axes(axes)) else _label_axes(axes)
+    expected = tuple(image.shape[axes.index(axis)] for axis in label_axes)
     if tuple(labels.shape) != expected:
         raise wrong(names[1], f"of shape {expected}, as `{names[0]}` has the axes {axes}", labels)
-    return stack, array_stack(names[1], labels, _label_axes(axes))
+    return stack, array_stack(names[1], labels, label_axes)
 
 
 def in_stored_order(planes: np.ndarray, stack: Stack) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What each axis of a stored image means: the file's word, and the user's where it has none."""
+"""What each axis of a stored image means, as the file states it or else as the user does."""
 
 import logging
 from pathlib import Path
@@ -9,7 +9,7 @@ from keras_w3.io.images.series import UNKNOWN, Series
 logger = logging.getLogger(__name__)
 
 
-def settle_axes(series: Series, given: str | None, path: Path) -> str:
+def resolve_axes(series: Series, given: str | None, path: Path) -> str:
     """Return a letter for each stored axis. `given` may leave out those of length 1."""
     stored, shape = series.axes, series.shape
     telling = [i for i, axis in enumerate(stored) if shape[i] > 1 or axis in "YX"]

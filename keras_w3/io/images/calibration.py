@@ -19,7 +19,7 @@ _SECONDS = {
     **dict.fromkeys(("min", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
 }
-# Print settings, which converters pass on as pixel sizes in any unit.
+# These are print resolutions, which converters pass on as pixel sizes in any unit.
 _DOTS_PER_INCH = (1, 72, 96, 100, 144, 150, 200, 300, 600, 1200)
 
 
@@ -36,7 +36,7 @@ class Calibration:
     def stated(
         cls, x: float | None, y: float | None, z: float | None = None, t: float | None = None
     ) -> "Calibration":
-        """Keep what is believable of a file's figures."""
+        """Build a calibration from a file's values, without invalid ones and print resolutions."""
         x, y, z, t = (
             float(abs(step)) if step and math.isfinite(step) else None for step in (x, y, z, t)
         )
@@ -56,10 +56,10 @@ class Calibration:
 
 
 def microns(value: float | str | None, unit: object) -> float:
-    """0 if the value or the unit is unknown."""
+    """Convert a length to µm. Return 0 if the value or the unit is unknown."""
     return float(value or 0) * _MICRONS.get(str(unit).lower(), 0.0)
 
 
 def seconds(value: float | str | None, unit: object) -> float:
-    """0 if the value or the unit is unknown."""
+    """Convert a duration to seconds. Return 0 if the value or the unit is unknown."""
     return float(value or 0) * _SECONDS.get(str(unit).lower(), 0.0)

@@ -16,7 +16,10 @@ MAX_LISTED = 12
 
 @dataclass(frozen=True)
 class ChannelChoice:
-    """Channels counted from 0, and a name, "#2" or "" for each input. RGB as grey is one input."""
+    """The chosen `channels`, counted from 0, and the network `inputs` that they become.
+
+    Each input has a name, a number such as "#2", or "". RGB read as grey is one input.
+    """
 
     channels: tuple[int, ...]
     inputs: tuple[str, ...]
@@ -90,7 +93,7 @@ def _find(word: str, stack: Stack) -> int:
 
 
 def _by_names(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The position of each wanted name if all are there just once, or else nothing."""
+    """Return the position of each wanted name, or an empty list unless each occurs exactly once."""
     folded = [name.casefold() for name in names]
     if all(name and folded.count(name.casefold()) == 1 for name in wanted):
         return [folded.index(name.casefold()) for name in wanted]

@@ -12,9 +12,10 @@ from keras_w3.io.images.stack import Stack, open_stack
 
 @dataclass(frozen=True)
 class Plane:
-    """`pixels` is [H, W], or [H, W, C] for RGB or several channels. `pixel_size` is in µm.
+    """One plane in memory. `pixels` is [H, W], or [H, W, C] for RGB or several channels.
 
-    `inputs` names what a network makes of them, with one entry for grey and for RGB as grey.
+    `pixel_size` is in µm. `inputs` names the network inputs that the channels become, with one
+    entry for grey and for RGB as grey.
     """
 
     pixels: np.ndarray
@@ -28,12 +29,12 @@ def read_plane(stack: Stack, plane: int, choice: ChannelChoice) -> Plane:
     return Plane(pixels, stack.calibration.pixel_size, choice.inputs)
 
 
-def read_image(path: Path, reading: ReadOptions | None = None) -> Plane:
+def read_image(path: Path, read_options: ReadOptions | None = None) -> Plane:
     """Read a file that holds one plane."""
-    reading = reading or ReadOptions()
-    with open_stack(path, axes=reading.axes) as stack:
+    read_options = read_options or ReadOptions()
+    with open_stack(path, axes=read_options.axes) as stack:
         require_one_plane(stack)
-        return read_plane(stack, 0, reading.choose(stack))
+        return read_plane(stack, 0, read_options.choose(stack))
 
 
 def require_one_plane(stack: Stack) -> None:

@@ -19,6 +19,8 @@ class Series:
     counts as channels. `read_block` takes an index into the first `outer` axes and returns the
     others. `guessed` are the letters that the file's writer may have chosen without being told.
     `other_files` hold more of its planes. `part` is a subfolder that can be opened by itself.
+    `palette` [entries, 3] has the colours of a picture whose stored values only number them.
+    `orientation` is the EXIF tag of that name, which is not applied.
     """
 
     axes: str
@@ -30,6 +32,8 @@ class Series:
     guessed: str = ""
     other_files: Sequence[Path] = ()
     part: str = ""
+    palette: np.ndarray | None = None
+    orientation: int = 1
 
     def read(self, at: Sequence[int | None]) -> np.ndarray:
         """Return the values at one position of each axis, or all along those that have None."""

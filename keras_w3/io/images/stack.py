@@ -1,5 +1,6 @@
 """An image file as stacks of planes, each with its channels, read one plane at a time."""
 
+import logging
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,24 +10,28 @@ from pathlib import Path
 import numpy as np
 
 from keras_w3.errors import InputError
-from keras_w3.io.images.axes import settle_axes
-from keras_w3.io.images.formats.opening import open_series, reading
+from keras_w3.io.images.axes import resolve_axes
+from keras_w3.io.images.formats.opening import open_series, reporting_read_errors
+from keras_w3.io.images.palettes import apply_palette, has_colour
 from keras_w3.io.images.series import Series
 from keras_w3.settings import MAX_PIXELS, MAX_PLANES
+
+logger = logging.getLogger(__name__)
 
 CONTINUES_ANOTHER = "only continues or previews an image in another file. Give that file."
 RGB_NAMES = ("red", "green", "blue")
 
 
 class Stack:
-    """`axes` and `shape` are those of its labels: T and Z where longer than 1, then Y and X.
+    """One image, read as a sequence of planes.
 
-    Planes are numbered in that order. `channel_names` has "" for a channel without a name.
+    `axes` and `shape` are those of its labels: T and Z where longer than 1, then Y and X. Planes
+    are numbered in that order. `channel_names` has "" for a channel without a name.
     """
 
     def __init__(self, path: Path, series: Series, axes: str | None = None) -> None:
         self.path, self.calibration, self._series = path, series.calibration, series
-        self.stored_axes = settle_axes(series, axes, path)
+        self.stored_axes = resolve_axes(series, axes, path)
         self._colour_is_guessed = "S" in series.guessed and axes != self.stored_axes
         sizes = dict(zip(self.stored_axes, series.shape, strict=True))
         self.axes = "".join(axis for axis in "TZ" if sizes.get(axis, 1) > 1) + "YX"
@@ -39,19 +44,23 @@ class Stack:
         require_within_limit(math.prod(self.plane_shape), path)
         if not 0 < self.planes * channels <= MAX_PLANES or not math.prod(self.plane_shape):
             raise InputError(f"{path}: must have 1 to {MAX_PLANES:,} planes. Export it again.")
-        self.is_rgb = channels == 1 and sizes.get("S", 1) >= 3
+        has_colour_palette = series.palette is not None and has_colour(series.palette)
+        self.is_rgb = channels == 1 and (sizes.get("S", 1) >= 3 or has_colour_palette)
+        self.orientation = series.orientation if series.orientation in range(2, 9) else 1
+        if self.orientation != 1:
+            logger.info("%s: is read as stored, and not turned by its EXIF tag Orientation.", path)
         names = series.channel_names if len(series.channel_names) == channels else [""] * channels
         self.channel_names = RGB_NAMES if self.is_rgb else tuple(names)
         # One thread may read the next plane while another reads this one's other channels.
         self._lock = threading.Lock()
 
     def position(self, plane: int) -> dict[str, int]:
-        """The plane's T and Z, where the stack has them, counted from 0."""
+        """Return the plane's T and Z, where the stack has them, counted from 0."""
         index = np.unravel_index(plane, self.shape[:-2])
         return dict(zip(self.axes[:-2], map(int, index), strict=True))
 
     def plane_ending(self, plane: int) -> str:
-        """Such as "_t2_z5", counted from 1, and "" for a single plane."""
+        """Return a name ending such as "_t2_z5", counted from 1, or "" for a single plane."""
         return "".join(f"_{axis.lower()}{at + 1}" for axis, at in self.position(plane).items())
 
     def read(self, plane: int, channels: Sequence[int]) -> np.ndarray:
@@ -69,21 +78,30 @@ class Stack:
         index = np.unravel_index(channel, self._channel_shape)
         for axis, step in zip(self._channel_axes, index, strict=True):
             at[axis] = int(step)
-        with self._lock, reading(self.path):
+        with self._lock, reporting_read_errors(self.path):
             stored = self._series.read(at)
         if stored.dtype.kind not in "buif":
             raise InputError(f"{self.path}: holds {stored.dtype} values. Save it as intensities.")
         left = [axis for axis in self.stored_axes if axis in "YXS"]
         samples = np.atleast_3d(stored.transpose([left.index(a) for a in "YXS" if a in left]))
+        if self._series.palette is not None:
+            return apply_palette(samples[..., 0], self._series.palette)
         if self._colour_is_guessed and "S" in left:
             self._require_true_colour(samples)
         return samples[..., : 3 if samples.shape[-1] >= 3 else 1]
 
     def _require_true_colour(self, samples: np.ndarray) -> None:
-        """Three or four planes that a script saved as a bare array are marked as RGB or RGBA."""
-        is_planar, is_deep = not self.stored_axes.endswith("S"), samples.itemsize > 1
-        has_fourth = (is_planar or is_deep) and np.any(samples[..., 3:] != samples[:1, :1, 3:])
-        if has_fourth or (is_planar and is_deep and np.any(samples[..., 1:3] != samples[..., :1])):
+        """Raise InputError if samples that are marked as colour may be channels or planes.
+
+        Three or four planes that a script saved as a bare array are marked as RGB or RGBA.
+        """
+        is_planar = not self.stored_axes.endswith("S")
+        has_fourth = bool(np.any(samples[..., 3:] != samples[:1, :1, 3:]))
+        if is_planar:
+            is_doubtful = has_fourth or bool(np.any(samples[..., 1:3] != samples[..., :1]))
+        else:
+            is_doubtful = has_fourth and not _is_transparency(samples)
+        if is_doubtful:
             as_channels = self.stored_axes.replace("S", "C")
             raise InputError(
                 f"{self.path}: is marked as colour, but may hold {samples.shape[-1]} channels or"
@@ -115,6 +133,17 @@ def open_stack(
 def require_within_limit(pixel_count: float, name: object, limit: int = MAX_PIXELS) -> None:
     if pixel_count > limit:
         raise InputError(f"{name}: has more than {limit:,} pixels. Cut it into smaller images.")
+
+
+def _is_transparency(samples: np.ndarray) -> bool:
+    """Return whether the fourth of `samples` [H, W, 4] looks like alpha.
+
+    Alpha is mostly opaque or clear, or repeats the grey.
+    """
+    fourth = samples[..., 3]
+    opaque = np.iinfo(fourth.dtype).max if fourth.dtype.kind in "iu" else 1
+    is_cut_out = 2 * np.count_nonzero(fourth == opaque) > np.count_nonzero(fourth)
+    return bool(is_cut_out or (samples == samples[..., :1]).all())
 
 
 def _grey(samples: np.ndarray) -> np.ndarray:

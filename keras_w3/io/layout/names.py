@@ -13,11 +13,13 @@ from keras_w3.io.annotations.reading import OUTLINE_READERS
 from keras_w3.io.layout.suffixes import MASKS_STEM_ENDING, RESULT_STEM_ENDINGS
 
 _MASK_ENDING = re.compile(rf"({MASKS_STEM_ENDING}|_cp_masks|_masks?)$", re.IGNORECASE)
-# As in x_rois.zip and x.ome.tif.geojson.
+# This matches the endings of names such as x_rois.zip and x.ome.tif.geojson.
 _OUTLINES_ENDING = re.compile(
-    r"((\.ome)?\.(tiff?|png|jpe?g|nd2|czi|lif|zarr))?([ _-](rois|roiset))?$", re.IGNORECASE
+    r"((\.ome)?\.(tiff?|png|jpe?g|bmp|nd2|czi|lif|zarr|lsm|stk|svs|ndpi|qptiff|scn|bif))?"
+    r"([ _-](rois|roiset))?$",
+    re.IGNORECASE,
 )
-# The Cell Tracking Challenge's annotations of frame t000.
+# The Cell Tracking Challenge names the annotations of frame t000 man_seg000 or man_track000.
 _CHALLENGE_TRUTH = re.compile(r"^man_(seg|track)(?=\d+$)")
 
 
@@ -78,7 +80,7 @@ def image_key(path: Path) -> str:
 
 
 def mask_key(path: Path) -> str:
-    """The stem of the image that this annotation or prediction is named after."""
+    """Return the stem of the image that this annotation or prediction is named after."""
     key = image_key(path)
     if path.suffix.lower() in OUTLINE_READERS:
         key = _OUTLINES_ENDING.sub("", key)

@@ -4,10 +4,11 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from keras_w3.errors import InputError, UsageError
+from keras_w3.io.annotations.reading import outline_sets_in
 from keras_w3.io.images.formats.opening import continues_another
 from keras_w3.io.layout.listing import (
     annotations_in,
@@ -15,6 +16,7 @@ from keras_w3.io.layout.listing import (
     images_in,
     is_nameless_roi_set,
     masks_in,
+    outlines_in,
     pictures_in,
     subfolder,
 )
@@ -26,12 +28,24 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Pairing:
-    """Images with their annotations, why other images have none, and the annotations left over."""
+    """Images with their annotations, why other images have none, and the annotations left over.
+
+    `overruled` are outlines whose image has a file in masks/ too, each with that file.
+    """
 
     pairs: list[tuple[Path, Path]]
     missing: dict[Path, str]
     ambiguous: list[str]
     unused: list[Path]
+    overruled: dict[Path, Path] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> dict[Path, str]:
+        """The annotations that are not read, each with the reason."""
+        return dict.fromkeys(self.unused, "has no image, and is left out") | {
+            outlines: f"is left out in favour of {mask}. If it has corrections, move that file away"
+            for outlines, mask in self.overruled.items()
+        }
 
     def checked(self, may_miss: bool = False) -> list[tuple[Path, Path]]:
         if self.ambiguous:
@@ -42,8 +56,8 @@ class Pairing:
 
     def checked_with_warnings(self) -> list[tuple[Path, Path]]:
         pairs = self.checked()
-        for unused in self.unused:
-            logger.warning("%s: has no image, and is left out.", unused)
+        for path, reason in self.left_out.items():
+            logger.warning("%s: %s.", path, reason)
         return pairs
 
 
@@ -61,7 +75,13 @@ def pair_training_folder(folder: Path) -> Pairing:
     annotations = sorted(set(annotations_in(folder)) - set(images))
     pairing = _pair(images, annotations, names.__getitem__, by_series=True)
     missing = {path: why for path, why in pairing.missing.items() if not continues_another(path)}
-    return replace(pairing, missing=missing)
+    masks = {mask_key(mask).removesuffix("_img"): mask for _, mask in pairing.pairs}
+    overruled = {
+        path: masks[stem]
+        for path in sorted(set(outlines_in(folder)) - set(annotations))
+        if (stem := mask_key(path).removesuffix("_img")) in masks
+    }
+    return replace(pairing, missing=missing, overruled=overruled)
 
 
 def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
@@ -69,7 +89,7 @@ def find_training_pairs(folder: Path) -> list[tuple[Path, Path]]:
 
 
 def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
-    """Every image of a training folder, with None for one that has no annotation yet."""
+    """Map each image of a training folder to its annotation, or to None if it has none yet."""
     pairing = pair_training_folder(folder)
     pairs = dict(replace(pairing, missing={}).checked_with_warnings())
     return {image: pairs.get(image) for image in sorted([*pairs, *pairing.missing])}
@@ -77,7 +97,7 @@ def pair_where_annotated(folder: Path) -> dict[Path, Path | None]:
 
 def find_truth(images: Sequence[Path], truth: Path) -> dict[Path, Path]:
     """Return each image's annotation in `truth`, which is a folder or, for one image, a file."""
-    if existing(truth).is_file() and len(images) == 1:
+    if _is_one_annotation(truth) and len(images) == 1:
         return {images[0]: truth}
     own_files = {image.resolve() for image in images}
     others = [path for path in annotations_in(truth) if path.resolve() not in own_files]
@@ -93,7 +113,7 @@ def pair_predictions(
     if not files:
         raise UsageError(f"{predicted}: holds no label images. Give the folder that segment wrote.")
     index_by_name((mask_key(path), path) for path in files)
-    if existing(truth).is_file() and len(files) == 1:
+    if _is_one_annotation(truth) and len(files) == 1:
         return {mask_key(files[0]): (files[0], truth)}
     annotations = [p for p in annotations_in(truth) if not p.stem.endswith(SUGGESTIONS_STEM_ENDING)]
     pairing = _pair(files, annotations, mask_key)
@@ -108,13 +128,21 @@ def pair_predictions(
     return {mask_key(found): (found, true) for found, true in pairs}
 
 
+def _is_one_annotation(path: Path) -> bool:
+    """Return whether this is a file, and no COCO file, whose entries are paired by name."""
+    return existing(path).is_file() and outline_sets_in(path) in ([], [path])
+
+
 def _pair(
     files: Sequence[Path],
     annotations: Sequence[Path],
     key: Callable[[Path], str] = image_key,
     by_series: bool = False,
 ) -> Pairing:
-    """`by_series` lets x_s1, x_s2 and so on annotate the images within the file x."""
+    """Pair each of `files` with the annotation that is named after it.
+
+    `by_series` lets x_s1, x_s2 and so on annotate the images within the file x.
+    """
     by_stem, series_stems, own_stems = defaultdict(list), defaultdict(list), set(map(key, files))
     # Namesakes in different folders are told apart as `segment` tells their images apart.
     owners = {path: _owner_stems(path) for path in annotations}
@@ -141,12 +169,25 @@ def _pair(
             missing[path] = (
                 f"{image}: has no mask or outlines. Add masks/{stem}.tif, {stem}_masks.tif,"
                 f" {stem}.zip or {stem}.geojson to the annotations, or move this file away."
-            )
+            ) + _on_unread_file_beside(path)
     return Pairing(pairs, missing, ambiguous, sorted(unused))
 
 
+def _on_unread_file_beside(image: Path) -> str:
+    """Return a sentence on a file that the user may take for this image's annotation, or ""."""
+    reasons = {
+        "_seg.npy": "is a pickle, which is never loaded: save Cellpose's masks as PNG or TIFF",
+        ".json": "cannot be read as GeoJSON, LabelMe or COCO",
+        ".csv": "is not a Shapes layer of napari's",
+    }
+    for ending, reason in reasons.items():
+        if (other := image.with_name(stem_of(image) + ending)).is_file():
+            return f" {other.name} {reason}."
+    return ""
+
+
 def series_annotated(image: Path, annotation: Path) -> int | None:
-    """The number of the image within a file of several that `annotation` is named after."""
+    """Return the number of the series that `annotation` is named after, or None."""
     numbered = re.fullmatch(rf"{re.escape(image_key(image))}_s(\d+)", mask_key(annotation))
     return int(numbered[1]) if numbered else None
 
@@ -161,7 +202,7 @@ def _owner_stems(annotation: Path) -> list[str]:
 
 
 def _pair_sequences(truth_folders: Sequence[Path]) -> Pairing:
-    """The Cell Tracking Challenge's layout, in which most frames have no annotation."""
+    """Pair files in the Cell Tracking Challenge's layout, where most frames have no annotation."""
     pairs, ambiguous, unused = [], [], []
     for truth in truth_folders:
         frames = truth.parent.with_name(truth.parent.name.removesuffix("_GT"))

@@ -21,8 +21,8 @@ SUGGESTIONS_STEM_ENDING = _MARK + "suggestions"
 
 # These cover a whole folder of results or suggestions.
 RUN_FILE, REPORT_FILE, JOINED_TABLE_FILE = "w3_run.json", "w3_report.html", "w3_cells.csv"
-SUGGESTIONS_TABLE_FILE = "w3_suggestions.csv"
-RUN_FILES = (RUN_FILE, REPORT_FILE, JOINED_TABLE_FILE, SUGGESTIONS_TABLE_FILE)
+IMAGES_TABLE_FILE, SUGGESTIONS_TABLE_FILE = "w3_images.csv", "w3_suggestions.csv"
+RUN_FILES = (RUN_FILE, REPORT_FILE, JOINED_TABLE_FILE, IMAGES_TABLE_FILE, SUGGESTIONS_TABLE_FILE)
 
 # This marks a folder as a version of a model.
 SAVED_MODEL_FILE = "saved_model.pb"

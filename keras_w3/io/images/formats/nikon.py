@@ -26,7 +26,7 @@ def open_series(path: Path) -> Iterator[list[Series]]:
             # The library makes up an array of zeros for a frame that the file lacks.
             if stored.flags.writeable and not stored.any():
                 raise ValueError(f"frame {number + 1} is missing")
-            # Copied, since the frame is a view of the open file. Colour is stored as BGR.
+            # The frame is copied, since it is a view of the open file. Colour is stored as BGR.
             return stored.reshape(*frame.values())[..., ::-1].copy()
 
         sizes, channels = outer | frame, file.metadata.channels or []

@@ -10,7 +10,7 @@ from tifffile import TiffFile, TiffPageSeries
 
 
 def narrowed_metadata(tiff: TiffFile) -> ElementTree.Element | None:
-    """The OME metadata without the images of other files, or None if it lists no such image.
+    """Return the OME metadata without the images of other files, or None if it lists no such image.
 
     tifffile would index every file of the set each time that it opens one.
     """
@@ -51,7 +51,10 @@ def _first_plane_uuid(image: ElementTree.Element) -> ElementTree.Element | None:
 
 
 def begins_here(tiff: TiffFile, series: TiffPageSeries) -> bool:
-    """Where the first file is missing, the next one has the image, and reports the gap."""
+    """Return whether the first available plane of `series` is in this file.
+
+    Where the first file is missing, the next one has the image, and reports the gap.
+    """
     if series.kind != "ome":
         return True
     first = next(page for page in series if page is not None)

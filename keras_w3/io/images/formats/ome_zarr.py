@@ -29,7 +29,7 @@ def _series_in(group: zarr.Group) -> Iterator[Series]:
     if "multiscales" in attributes:
         yield _series(group, attributes)
         return
-    # Sorted so that field 10 follows field 9.
+    # Names are sorted by length first, so that field 10 follows field 9.
     for name, child in sorted(group.groups(), key=lambda pair: (len(pair[0]), pair[0])):
         if name != "labels":
             yield from _series_in(child)

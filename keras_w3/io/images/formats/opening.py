@@ -1,4 +1,4 @@
-"""Choosing a file's reader, and putting its failures into words."""
+"""Choosing a file's reader, and turning its exceptions into InputError."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -6,43 +6,34 @@ from importlib import import_module
 from pathlib import Path
 
 from keras_w3.errors import InputError, needs_extra
+from keras_w3.io.images.formats.recognition import reader_of
 from keras_w3.io.images.series import Series
-
-READER_OF = {
-    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8"), "tiff"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg"), "png_jpeg"),
-    ".nd2": "nikon",
-    ".czi": "zeiss",
-    ".lif": "leica",
-    ".zarr": "ome_zarr",
-}
 
 
 @contextmanager
 def open_series(path: Path, part: str = "") -> Iterator[list[Series]]:
-    suffix = path.suffix.lower()
-    if suffix not in READER_OF:
+    if (name := reader_of(path)) is None:
         raise InputError(f"{path}: this kind of file is not supported. Save it as OME-TIFF.")
     try:
-        reader = import_module(f"keras_w3.io.images.formats.{READER_OF[suffix]}")
+        reader = import_module(f"keras_w3.io.images.formats.{name}")
     except ImportError as error:
-        raise InputError(f"{path}: {needs_extra(suffix[1:])}") from error
+        raise InputError(f"{path}: {needs_extra(path.suffix.lower()[1:])}") from error
     with ExitStack() as files:
-        with reading(path):
+        with reporting_read_errors(path):
             found = files.enter_context(reader.open_series(path / part))
         yield found
 
 
 def continues_another(path: Path) -> bool:
-    """Whether this is a TIFF whose planes belong to an image that begins in another file."""
-    if READER_OF.get(path.suffix.lower()) == "tiff":
+    """Return whether this is a TIFF that only continues or previews an image in another file."""
+    if reader_of(path) == "tiff":
         with suppress(InputError), open_series(path) as found:
             return not found
     return False
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reporting_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (InputError, MemoryError):

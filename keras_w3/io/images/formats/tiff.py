@@ -1,9 +1,10 @@
-"""TIFF: plain, ImageJ's and OME. A palette is for display, and is not applied."""
+"""TIFF: plain, ImageJ's, OME, and the vendors' kinds that tifffile reads, such as LSM and SVS."""
 
 import math
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,8 +12,11 @@ from xml.etree import ElementTree
 import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSeries
 
+from keras_w3.errors import InputError
 from keras_w3.io.images.formats.ome_set import begins_here, narrowed_metadata, other_files
+from keras_w3.io.images.formats.tiff_colours import as_rgb, is_cmyk, true_colours
 from keras_w3.io.images.formats.tiff_metadata import describe_series
+from keras_w3.io.images.formats.tiff_previews import find_previews, is_thumbnail_file
 from keras_w3.io.images.series import UNKNOWN, Series
 
 _CUT_OFF = "the file is cut off"
@@ -23,7 +27,9 @@ def open_series(path: Path) -> Iterator[list[Series]]:
     # Read as OME, Micro-Manager's positions are series, each in its own file.
     open_file = partial(TiffFile, path, is_mmstack=False, is_ndtiff=False)
     with open_file() as tiff:
-        if (own := narrowed_metadata(tiff)) is None:
+        if is_thumbnail_file(tiff):
+            yield []
+        elif (own := narrowed_metadata(tiff)) is None:
             yield _series_in(tiff)
         elif own.find("{*}Image") is None:
             yield []
@@ -34,7 +40,12 @@ def open_series(path: Path) -> Iterator[list[Series]]:
 
 def _series_in(tiff: TiffFile) -> list[Series]:
     _require_all_pages(tiff)
-    return [
+    if tiff.is_bif:
+        raise InputError(
+            f"{tiff.filehandle.path}: is a BIF, whose tiles overlap, so cells would count twice."
+            " Export it stitched, as OME-TIFF."
+        )
+    found = [
         Series(
             _axes(series),
             series.shape,
@@ -44,16 +55,31 @@ def _series_in(tiff: TiffFile) -> list[Series]:
             channel_names,
             _guessed_axes(tiff, series),
             other_files(tiff, series),
+            palette=true_colours(series),
+            orientation=int(series.keyframe.tags.valueof("Orientation", 1)),
         )
-        for series, (calibration, channel_names) in zip(
-            tiff.series, describe_series(tiff), strict=True
+        for series, (calibration, channel_names), is_preview in zip(
+            tiff.series, describe_series(tiff), find_previews(tiff), strict=True
         )
-        if not series.keyframe.is_reduced and begins_here(tiff, series)
+        if not is_preview and begins_here(tiff, series)
     ]
+    return [field for each in found for field in _fields(each)] if tiff.is_lsm else found
+
+
+def _fields(series: Series) -> Iterator[Series]:
+    """Split an LSM's tiles (M) and stage positions (P), which are its first axes, into series."""
+    count = len(series.axes) - len(series.axes.lstrip("MP"))
+
+    def read(field: tuple[int, ...], index: tuple[int, ...]) -> np.ndarray:
+        return series.read_block(field + index)
+
+    axes, shape, outer = series.axes[count:], series.shape[count:], series.outer - count
+    for field in np.ndindex(series.shape[:count]):
+        yield replace(series, axes=axes, shape=shape, outer=outer, read_block=partial(read, field))
 
 
 def _require_all_pages(tiff: TiffFile) -> None:
-    """What is left of a stack would otherwise pass for a smaller one."""
+    """Raise ValueError if the file is cut off, as it would otherwise pass for a smaller stack."""
     file, layout = tiff.filehandle, tiff.tiff
     first = tiff.series[0]
     file.seek(tiff.pages.next_page_offset or 0)
@@ -66,7 +92,7 @@ def _require_all_pages(tiff: TiffFile) -> None:
 
 def _axes(series: TiffPageSeries) -> str:
     page = series.keyframe
-    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or is_cmyk(page)
     has_alpha = any(kind != EXTRASAMPLE.UNSPECIFIED for kind in page.extrasamples)
     is_one_picture = page.samplesperpixel in ((3, 4) if is_colour else (1 + has_alpha,))
     # tifffile calls the pages of a file without metadata I.
@@ -80,12 +106,15 @@ def _guessed_axes(tiff: TiffFile, series: TiffPageSeries) -> str:
         stated = {"spacing", "channels", "frames"} & set(tiff.imagej_metadata or ())
         return "" if stated else "Z"
     # tifffile and scikit-image save an array as RGB if an axis has length 3 or 4.
-    is_bare_array = series.kind == "shaped" and '"axes"' not in series.keyframe.description
-    return "S" if is_bare_array else ""
+    page = series.keyframe
+    is_bare_array = series.kind == "shaped" and '"axes"' not in page.description
+    # Pillow and OpenCV save four channels as RGBA too.
+    is_plain_rgba = series.kind != "ome" and page.samplesperpixel == 4 and page.axes[-1] == "S"
+    return "S" if (is_bare_array or is_plain_rgba) and not is_cmyk(page) else ""
 
 
 def _count_outer_axes(series: TiffPageSeries) -> int:
-    """How many leading axes step through whole pages."""
+    """Return how many leading axes step through whole pages."""
     before_plane = min(series.axes.upper().index(axis) for axis in "YX")
     return max(
         count
@@ -118,4 +147,4 @@ def _read_page(series: TiffPageSeries, number: int) -> np.ndarray:
         if file.closed:
             file.open()
             reopened.callback(file.close)
-        return page.asarray()
+        return as_rgb(page.asarray(), series.keyframe)

@@ -1,5 +1,6 @@
-"""The calibration and channel names that a TIFF states, in OME's way, ImageJ's or its own."""
+"""The calibration and channel names that a TIFF states, in OME's way, ImageJ's or another."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,9 +10,13 @@ from xml.etree import ElementTree
 from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from keras_w3.io.images.calibration import Calibration, microns, seconds
+from keras_w3.io.images.formats.tiff_vendors import vendor_calibration, vendor_channel_names
 
 # The resolution tags alone are a print setting, unless finer than any printer's.
 MAX_PLAIN_PIXEL_MICRONS = 20.0
+# Camera software fills them with the size of the sensor's pixels, whatever the objective. These
+# are the sizes of common sensors, in µm.
+_SENSOR_PIXELS = (3.45, 3.63, 4.25, 4.4, 4.54, 4.6, 4.65, 5.86, 6.45, 6.5, 7.4, 11, 12.9, 13, 16)
 _PLAIN_UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
     RESUNIT.CENTIMETER: "cm",
@@ -23,7 +28,7 @@ _NO_CHANNEL_NAME = re.compile(r"^[czt]:\d+|\.(tiff?|png|jpe?g|nd2|czi|lif)\b", r
 
 
 def describe_series(tiff: TiffFile) -> Iterator[tuple[Calibration, list[str]]]:
-    """Yield both for each of the file's series."""
+    """Yield the calibration and the channel names of each of the file's series."""
     images = []
     if tiff.ome_metadata and tiff.series[0].kind == "ome":
         images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image")
@@ -36,7 +41,8 @@ def describe_series(tiff: TiffFile) -> Iterator[tuple[Calibration, list[str]]]:
         elif tiff.imagej_metadata:
             yield _from_imagej(tiff.imagej_metadata, series)
         else:
-            yield _from_tags(series.keyframe), []
+            calibration = vendor_calibration(tiff) or _from_tags(series.keyframe)
+            yield calibration, vendor_channel_names(tiff, series)
 
 
 def _from_ome(pixels: ElementTree.Element) -> tuple[Calibration, list[str]]:
@@ -71,7 +77,8 @@ def _from_imagej(metadata: dict[str, Any], series: TiffPageSeries) -> tuple[Cali
 
 def _from_tags(page: TiffPage) -> Calibration:
     x, y = (microns(step, _PLAIN_UNITS.get(page.resolutionunit)) for step in _steps(page))
-    return Calibration.stated(x, y) if x < MAX_PLAIN_PIXEL_MICRONS else Calibration()
+    is_sensor = any(math.isclose(x, size, rel_tol=1e-3) for size in _SENSOR_PIXELS)
+    return Calibration() if is_sensor or x >= MAX_PLAIN_PIXEL_MICRONS else Calibration.stated(x, y)
 
 
 def _steps(page: TiffPage) -> list[float]:
