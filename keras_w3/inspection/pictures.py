@@ -17,7 +17,7 @@ from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER
 from keras_w3.supervision.classes import count_classes, three_classes
 from keras_w3.supervision.weights import triplex_weights
 
-# Background, cell, touching and, at index -1, not annotated.
+# The colours are for background, cell, touching and, at index -1, not annotated.
 CLASS_COLOURS = np.array([(0, 0, 0), (0, 114, 178), (240, 228, 66), (110, 110, 110)], np.uint8)
 TITLES = ("Outlines", "Blue cell, yellow touching, grey not annotated", "Weights, bright is heavy")
 MAX_SIDE = 1024
@@ -47,7 +47,7 @@ def write_pictures(survey: Survey, folder: Path, progress: Progress) -> None:
 
 
 def _shown_part(field: Field, side: int) -> tuple[slice, ...]:
-    """All of a small image, or else a square around the cell that is nearest the others' middle."""
+    """Return a window on all of a small image, or else on a square around the most central cell."""
     shape = np.array(field.labels.shape)
     centres = cell_centres(field.labels) if len(field.areas) else shape[None] / 2
     centre = centres[np.linalg.norm(centres - np.median(centres, axis=0), axis=1).argmin()]

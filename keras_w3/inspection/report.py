@@ -1,11 +1,10 @@
-"""A survey as text."""
+"""The table and remarks that `inspect` prints."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from keras_w3.inspection.survey import Field, Survey
-from keras_w3.inspection.suspects import find_suspects
 from keras_w3.io.tables import align
 from keras_w3.labels.cells import diameter_of, network_scale
 
@@ -25,8 +24,8 @@ def describe(survey: Survey) -> str:
         lines += ["", f"Nine in ten cells are {small:.0f} to {large:.0f} px across."]
         if (scale := network_scale(median)) != 1:
             lines[-1] += f" Training rescales the images by {scale:.2f}."
-    suspects = [f"  {path}: {remark}" for path, remark in dict.fromkeys(find_suspects(survey))]
-    return "\n".join([*lines, "Worth a look:" if suspects else "Nothing looks odd.", *suspects])
+    remarks = [f"  {remark}" for remark in survey.remarks]
+    return "\n".join([*lines, "Worth a look:" if remarks else "Nothing looks odd.", *remarks])
 
 
 def _figures(fields: Sequence[Field]) -> list[str]:

@@ -1,10 +1,11 @@
-"""Reading a training folder as `fit` would, but past every fault, and measuring its cells."""
+"""Reading a training folder as `fit` would, without stopping at errors, and measuring its cells."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from keras_w3.io.annotation_check import AnnotationCheck
 from keras_w3.io.annotations.masks import Annotation
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.layout.pairing import pair_training_folder
@@ -31,23 +32,30 @@ class Field:
 
 @dataclass(frozen=True)
 class Survey:
-    """`errors` are what would stop `fit`, and `unused` the annotations that have no image."""
+    """What `inspect` found in a training folder.
+
+    `errors` are what would stop `fit`, and `remarks` what it would warn of.
+    """
 
     folder: Path
     fields: list[Field]
     errors: list[str]
-    unused: list[Path]
+    remarks: list[str]
 
     @property
     def areas(self) -> np.ndarray:
         return np.concatenate([np.empty(0), *(field.areas for field in self.fields)])
 
 
-def survey_folder(folder: Path, reading: ReadOptions, progress: Progress = UNWATCHED) -> Survey:
+def survey_folder(
+    folder: Path, read_options: ReadOptions, progress: Progress = UNWATCHED
+) -> Survey:
     pairing = pair_training_folder(folder)
     errors = [*pairing.missing.values(), *pairing.ambiguous]
-    planes = TrainingSet.in_folder(folder, pairing).read(reading, progress, errors)
-    return Survey(folder, list(map(_measure, planes)), errors, pairing.unused)
+    annotated = TrainingSet.in_folder(folder, pairing)
+    check = AnnotationCheck(annotated.left_out)
+    fields = list(map(_measure, check.over(annotated.read(read_options, progress, errors))))
+    return Survey(folder, fields, errors, check.remarks)
 
 
 def _measure(annotated: AnnotatedPlane) -> Field:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from keras_w3.arguments import PathLike, wrong
+from keras_w3.arguments import PathLike, as_path, wrong
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.annotations.masks import Annotation, read_cell_masks
 from keras_w3.io.annotations.reading import read_annotations
@@ -20,7 +20,7 @@ from keras_w3.io.layout.pairing import Pairing, pair_training_folder, series_ann
 from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.settings import MAX_TRAINING_PIXELS
 
-# A folder, or images and their labels as two arrays or two lists of arrays.
+# A source is a folder, or images and their labels as two arrays or two lists of arrays.
 TrainingSource = PathLike | tuple[Array | Sequence[Array], Array | Sequence[Array]]
 
 
@@ -31,22 +31,27 @@ class AnnotatedPlane:
     name: str
     plane: Plane
     annotation: Annotation
+    plane_ending: str = ""
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """A reader for each annotated image. `name` is what messages call the whole set."""
+    """A reader for each annotated image. `name` is what messages call the whole set.
+
+    `left_out` has the annotations in its folder that are not read, each with the reason.
+    """
 
     name: str
     readers: list[Callable[[ReadOptions], Iterator[AnnotatedPlane]]] = field(repr=False)
+    left_out: dict[Path, str] = field(default_factory=dict)
 
     @classmethod
     def given(cls, argument: str, source: TrainingSource, axes: str | None) -> "TrainingSet":
         """Check all of a caller's `argument` that can be checked without reading a pixel."""
         if isinstance(source, str | os.PathLike):
-            pairing = pair_training_folder(Path(source))
-            pairing.checked_with_warnings()
-            return cls.in_folder(Path(source), pairing)
+            pairing = pair_training_folder(as_path(argument, source))
+            pairing.checked()
+            return cls.in_folder(as_path(argument, source), pairing)
         if not isinstance(source, tuple | list) or len(source) != 2:
             raise wrong(argument, "a folder, or a pair of images and their labels", source)
         images, labels = (each if isinstance(each, tuple | list) else [each] for each in source)
@@ -65,7 +70,7 @@ class TrainingSet:
     def in_folder(cls, folder: Path, pairing: Pairing) -> "TrainingSet":
         names = distinct_names({image for image, _ in pairing.pairs})
         readers = (partial(_read_files, names[pair[0]], *pair) for pair in pairing.pairs)
-        return cls(str(folder), list(readers))
+        return cls(str(folder), list(readers), pairing.left_out)
 
     def read(
         self, options: ReadOptions, progress: Progress = UNWATCHED, errors: list[str] | None = None
@@ -113,6 +118,11 @@ def _annotated_planes(
     choice = options.choose(stack)
     for index, found in annotations:
         # Most planes of a stack are usually left blank, and would only fill the memory.
-        if stack.planes == 1 or (found.labels > 0).any() or found.settled[found.labels == 0].any():
+        if (
+            stack.planes == 1
+            or (found.labels > 0).any()
+            or found.complete_or_ignored[found.labels == 0].any()
+        ):
             plane = read_plane(stack, index, choice)
-            yield AnnotatedPlane(name + stack.plane_ending(index), plane, found)
+            ending = stack.plane_ending(index)
+            yield AnnotatedPlane(name + ending, plane, found, ending)

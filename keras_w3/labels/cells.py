@@ -17,13 +17,13 @@ def cell_centres(labels: np.ndarray) -> np.ndarray:
 
 
 def square_around(centre: np.ndarray, side: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
-    """A window on an image of `shape`, as nearly centred on `centre` as its edges allow."""
+    """Return a window on an image of `shape`, as nearly centred on `centre` as its edges allow."""
     start = np.clip(centre - side / 2, 0, np.maximum(np.subtract(shape, side), 0)).astype(int)
     return tuple(map(slice, start, start + side))
 
 
 def diameter_of(area: ArrayLike) -> np.ndarray:
-    """The diameter of a disc of that area."""
+    """Return the diameter of a disc of that area."""
     return 2 * np.sqrt(np.divide(area, np.pi))
 
 
@@ -38,7 +38,7 @@ def median_diameter(label_images: Iterable[np.ndarray]) -> float:
 
 
 def network_scale(diameter: float) -> float:
-    """The factor by which images with cells of that diameter are resized for the network."""
+    """Return the factor by which images with cells of that diameter are resized for the network."""
     return min(float(np.clip(diameter, *DIAMETER_RANGE) / diameter), MAX_SCALE)
 
 

@@ -1,4 +1,4 @@
-"""Each cell's place, size, shape and brightness, summed over bands of rows to bound the memory."""
+"""Each cell's position, size, shape and brightness, summed over bands of rows to bound memory."""
 
 from itertools import product
 
@@ -43,7 +43,7 @@ def measure_shapes(labels: np.ndarray, pixel: tuple[float, float] | None = None)
 
 
 def mean_intensity(labels: np.ndarray, channel: np.ndarray) -> np.ndarray:
-    """The mean of each cell's finite values, or NaN if it has none."""
+    """Return the mean of each cell's finite values, or NaN if it has none."""
     totals = np.zeros((2, labels.max() + 1))
     for rows in row_bands(labels.shape):
         counted = (labels[rows] > 0) & np.isfinite(channel[rows])
@@ -54,11 +54,11 @@ def mean_intensity(labels: np.ndarray, channel: np.ndarray) -> np.ndarray:
 
 
 def _moments(labels: np.ndarray, count: int) -> list[np.ndarray]:
-    """Area, centre, and the variances and covariance of the pixels' centres."""
+    """Return each cell's area, centroid, and the variances and covariance of its pixel centres."""
     sums = np.zeros((6, count + 1))
     for rows in row_bands(labels.shape):
         band = labels[rows]
-        # Summed over runs of equal pixels, which are far fewer.
+        # The sums go over runs of equal pixels, which are far fewer than the pixels.
         is_start = np.ones(band.shape, bool)
         is_start[:, 1:] = band[:, 1:] != band[:, :-1]
         starts = np.flatnonzero(is_start)
@@ -73,7 +73,10 @@ def _moments(labels: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 def _surroundings(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """How often rows, columns and diagonals leave each cell [count, 3], and its neighbours."""
+    """Return each cell's boundary crossings [count, 3] and its number of neighbours.
+
+    The crossings count how often rows, columns and diagonals leave the cell.
+    """
     reach = NEIGHBOUR_REACH
     crossings, pairs = np.zeros((3, count + 1)), [np.zeros(0, np.int64)]
     for rows in row_bands(labels.shape):
@@ -103,7 +106,10 @@ def _surroundings(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarra
 
 
 def _crofton_weights(width: float, height: float) -> np.ndarray:
-    """For rows, columns and diagonals: the lines' spacing, times the angle that they stand for."""
+    """Return the weights of row, column and diagonal crossings in Crofton's perimeter formula.
+
+    Each is the lines' spacing times the angle that they stand for.
+    """
     slope = np.arctan2(height, width)
     diagonal_spacing = width * height / np.hypot(width, height)
     return np.array([height * slope, width * (np.pi / 2 - slope), diagonal_spacing * np.pi / 4])

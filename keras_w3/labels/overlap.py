@@ -9,11 +9,14 @@ from keras_w3.labels.cells import renumber
 
 @dataclass(frozen=True)
 class Overlaps:
-    """Cells are numbered from 0 on each side. Only pairs that share a pixel are listed."""
+    """The cells' areas, and the pairs of a predicted and a true cell that share a pixel.
+
+    Cells are numbered from 0 on each side.
+    """
 
     predicted_area: np.ndarray
     true_area: np.ndarray
-    # Per predicted cell: more than half of it lies on unannotated pixels.
+    # This is true for each predicted cell of which more than half lies on unannotated pixels.
     unverifiable: np.ndarray
     predicted: np.ndarray
     true: np.ndarray
@@ -52,7 +55,10 @@ def find_overlaps(predicted: np.ndarray, truth: np.ndarray) -> Overlaps:
 
 
 def _runs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both values and the length of each stretch where neither changes: far less to sort."""
+    """Return both values and the length of each run in which neither array changes.
+
+    There are far fewer runs than pixels to sort.
+    """
     changes = (first[1:] != first[:-1]) | (second[1:] != second[:-1])
     starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
     return first[starts], second[starts], np.diff(starts, append=len(first))

@@ -9,7 +9,7 @@ from keras_w3.labels.bands import row_bands
 from keras_w3.labels.tracing import rim
 
 GREYS, HUES = 224, 32
-# So that cells with consecutive numbers, which are often neighbours, differ most.
+# This step makes cells with consecutive numbers, which are often neighbours, differ most in hue.
 _HUE_STEP = 13
 PALETTE = np.array(
     [(255 * grey / (GREYS - 1),) * 3 for grey in range(GREYS)]
@@ -24,7 +24,7 @@ def draw_overlay(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def overlay_indices(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The same as uint8 [H, W] into `PALETTE`, which takes a third of the memory."""
+    """Return the overlay as uint8 [H, W] indices into `PALETTE`, in a third of RGB's memory."""
     step = math.ceil(math.sqrt(labels.size / _PIXELS_FOR_RANGE))
     low, high = _display_range(_grey(image[::step, ::step]), labels[::step, ::step] > 0)
     picture = np.empty(labels.shape, np.uint8)

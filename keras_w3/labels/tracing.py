@@ -23,7 +23,7 @@ def trace(labels: np.ndarray) -> Iterator[tuple[int, Rings]]:
 
 
 def rim(labels: np.ndarray) -> np.ndarray:
-    """Where a cell's pixel has another value on one of its four sides."""
+    """Return a mask of the cell pixels that have another value on one of their four sides."""
     differs = np.zeros(labels.shape, bool)
     for grid, marks in ((labels, differs), (labels.T, differs.T)):
         step = grid[1:] != grid[:-1]
@@ -38,7 +38,7 @@ def rectangle(window: tuple[slice, ...]) -> Rings:
 
 
 def is_hole(ring: np.ndarray) -> bool:
-    """Outer rings run clockwise on the screen, and holes the other way."""
+    """Return whether the ring is a hole, which runs anticlockwise on the screen."""
     # Measured from the first corner, the closing edge adds nothing to the signed area.
     x, y = (ring - ring[0]).T
     return bool(x[:-1] @ y[1:] < y[:-1] @ x[1:])

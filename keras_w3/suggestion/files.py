@@ -4,12 +4,15 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from keras_w3.errors import UsageError
 from keras_w3.io.annotations.imagej import write_roi_set
+from keras_w3.io.annotations.outlines import Role
+from keras_w3.io.annotations.proposals import pixel_checksum
 from keras_w3.io.annotations.qupath import write_geojson
 from keras_w3.io.atomic import replacing, require_folder_or_nothing
 from keras_w3.io.layout.names import distinct_names
@@ -38,7 +41,10 @@ def write_suggestions(
         outdated.unlink()
     by_image = defaultdict(list)
     for suggestion in suggestions:
-        by_image[suggestion.image].append(suggestion.outline)
+        outline = suggestion.outline
+        if outline.role is Role.CELL:
+            outline = replace(outline, checksum=pixel_checksum(outline.rings))
+        by_image[suggestion.image].append(outline)
     names = distinct_names(images)
     for image, outlines in by_image.items():
         for suffix, write in _WRITERS.items():

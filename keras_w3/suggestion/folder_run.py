@@ -18,9 +18,9 @@ def suggest_in_folder(
     data: Path,
     output: Path,
     model: Path | None,
-    places: int,
-    diameter: float | None,
-    reading: ReadOptions,
+    place_count: int,
+    diameter: float | str | None,
+    read_options: ReadOptions,
     overwrite: bool,
     progress: Progress,
 ) -> tuple[list[Suggestion] | None, list[Path]]:
@@ -30,12 +30,12 @@ def suggest_in_folder(
     loaded, reviews, failed = load(model), [], []
     for image, annotation in progress.stage(0, 1).over(pairs.items()):
         try:
-            reviews.append(review(loaded, image, annotation, places, diameter, reading))
+            reviews.append(review(loaded, image, annotation, place_count, diameter, read_options))
         except InputError as error:
             logger.error("Error: %s", error)
             failed.append(image)
     if not reviews:
         return None, failed
-    suggestions = rank(reviews, places)
+    suggestions = rank(reviews, place_count)
     write_suggestions(output, suggestions, pairs)
     return suggestions, failed

@@ -18,18 +18,18 @@ REPEAT_DISCOUNT = 0.9
 
 @dataclass(frozen=True)
 class Place:
-    """A square to correct. `worth` is its cells' disagreement, per cell that has to be outlined."""
+    """A square to correct. `priority` is its cells' disagreement per cell to be outlined."""
 
     window: tuple[slice, ...]
-    worth: float
+    priority: float
     cells: int
 
 
 def find_places(views: Sequence[Detections], diameter: float, count: int) -> list[Place]:
-    """Return up to `count` squares that do not overlap, the most worthwhile first."""
+    """Return up to `count` squares that do not overlap, the highest priority first."""
     centres = np.concatenate([view.centres for view in views])
     disagreement = np.concatenate([view.disagreement for view in views])
-    # Counted by area, since a clump that the model cannot part hides many cells to outline.
+    # Effort is counted by area, since a clump that the model cannot split hides many cells.
     effort = (
         np.maximum(diameter_of(np.concatenate([view.areas for view in views])) / diameter, 1) ** 2
     )
@@ -38,18 +38,18 @@ def find_places(views: Sequence[Detections], diameter: float, count: int) -> lis
     middles = np.clip(centres, side / 2, np.maximum(np.subtract(shape, side / 2), side / 2))
     inside = KDTree(centres).query_ball_point(middles, side / 2, p=np.inf)
     efforts = np.array([effort[each].sum() for each in inside]) / len(views)
-    worth = (
+    priority = (
         np.array([disagreement[each].sum() for each in inside])
         / len(views)
         / (efforts + VISIT_IN_CELLS)
     )
     places: list[Place] = []
-    while len(places) < count and worth.max(initial=0) > 0:
-        best = worth.argmax()
+    while len(places) < count and priority.max(initial=0) > 0:
+        best = priority.argmax()
         window = square_around(middles[best], side, shape)
         window = tuple(slice(s.start, min(s.stop, n)) for s, n in zip(window, shape, strict=True))
         cells = max(round(efforts[best]), 1)
-        places.append(Place(window, float(worth[best]), cells))
-        worth[np.abs(middles - middles[best]).max(axis=1) < side] = 0
-        worth *= REPEAT_DISCOUNT
+        places.append(Place(window, float(priority[best]), cells))
+        priority[np.abs(middles - middles[best]).max(axis=1) < side] = 0
+        priority *= REPEAT_DISCOUNT
     return places

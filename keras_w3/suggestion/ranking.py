@@ -23,9 +23,9 @@ from keras_w3.suggestion.places import Place, find_places
 if TYPE_CHECKING:
     from keras_w3.inference.model import Model
 
-# Beyond this, other views would not even count as the same cell.
+# With more disagreement, the other rotations' outlines would not even count as the same cell.
 MAX_DISAGREEMENT_OF_MISSED_CELL = 0.5
-# With more, what is left over is the fringe of an outlined cell.
+# A cell with more of its area on outlines is only the fringe of an outlined cell.
 MAX_SHARE_ON_OUTLINES = 0.25
 
 
@@ -57,26 +57,29 @@ def review(
     model: "Model",
     image_path: Path,
     annotation_path: Path | None,
-    places: int,
-    diameter: float | None = None,
-    reading: ReadOptions | None = None,
+    place_count: int,
+    diameter: float | str | None = None,
+    read_options: ReadOptions | None = None,
 ) -> Review:
-    reading, options = reading or ReadOptions(), SegmentOptions(diameter=diameter)
-    with open_stack(image_path, axes=reading.axes) as stack:
+    read_options, options = read_options or ReadOptions(), SegmentOptions(diameter=diameter)
+    with open_stack(image_path, axes=read_options.axes) as stack:
         require_one_plane(stack)
         require_within_limit(math.prod(stack.shape), image_path, MAX_TRAINING_PIXELS)
-        chosen = choose_input(model.record, stack, reading, diameter)
+        chosen = choose_input(model.record, stack, read_options, options.diameter)
         pixels = stack.read(0, chosen.channels)
-        outlined = settled = np.zeros(stack.shape, bool)
+        sizing = model.size_stack(stack, chosen, pixels)
+        outlined = complete_or_ignored = np.zeros(stack.shape, bool)
         if annotation_path is not None:
             ((_, annotation),) = read_annotations(annotation_path, stack)
-            outlined, settled = annotation.labels > 0, annotation.settled
+            outlined, complete_or_ignored = annotation.labels > 0, annotation.complete_or_ignored
     views = detect_in_rotations(
-        lambda view: model.segment_plane(view, options, chosen.scale)[0], pixels, outlined | settled
+        lambda view: model.segment_plane(view, options, sizing.scale)[0],
+        pixels,
+        outlined | complete_or_ignored,
     )
     upright = views[0]
     on_outlines = ndimage.mean(outlined, upright.labels, upright.cells)
-    # Cut back, or a suggestion would cover a part of the user's own outline.
+    # Cells are trimmed, or a suggestion would cover a part of the user's own outline.
     rings = dict(trace(upright.labels * ~outlined))
     cells = [
         FoundCell(rings[cell], float(disagreement))
@@ -85,18 +88,19 @@ def review(
         )
         if overlap < MAX_SHARE_ON_OUTLINES
     ]
-    best_places = find_places(views, model.record.diameter_at(chosen.scale), places)
+    typical = sizing.estimated_diameter or model.record.diameter_at(sizing.scale)
+    best_places = find_places(views, typical, place_count)
     return Review(image_path, annotation_path is not None, best_places, cells)
 
 
 def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
-    """The best `count` places, and then the cells, surest first.
+    """Return the best `count` places, and then the cells, surest first.
 
     Cells that reach into those places are all given, as drafts to correct. Elsewhere only likely
     ones are, and only in annotated images: the others lack every cell.
     """
     everywhere = ((each.image, place) for each in reviews for place in each.places)
-    places = sorted(everywhere, key=lambda pair: -pair[1].worth)[:count]
+    places = sorted(everywhere, key=lambda pair: -pair[1].priority)[:count]
     cells = []
     for each in reviews:
         windows = [place.window for image, place in places if image == each.image]
@@ -108,7 +112,7 @@ def rank(reviews: Sequence[Review], count: int) -> list[Suggestion]:
     suggestions = []
     for number, (image, place) in enumerate(places, 1):
         outline = Outline(f"Place-{number}", Role.PLACE, rectangle(place.window))
-        suggestions.append(Suggestion(image, outline, place.worth, place.cells))
+        suggestions.append(Suggestion(image, outline, place.priority, place.cells))
     for number, (image, cell) in enumerate(cells, 1):
         outline = Outline(f"Missed-{number}", Role.CELL, cell.rings)
         suggestions.append(Suggestion(image, outline, 1 - cell.disagreement, 1))

@@ -1,1 +1,1 @@
-"""Label images, ImageJ ROIs and QuPath GeoJSON."""
+"""Label images, and the outlines that ImageJ, QuPath and other programs save."""

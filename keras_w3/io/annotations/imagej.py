@@ -1,5 +1,6 @@
 """Outlines in an ImageJ .roi file, or in the ROI Manager's zip."""
 
+import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
@@ -10,19 +11,19 @@ from scipy.interpolate import BPoly, CubicSpline
 
 from keras_w3.errors import InputError
 from keras_w3.io.annotations.outlines import Outline, Role, role_named
+from keras_w3.io.annotations.proposals import CHECKSUM_KEY, is_named_as_proposal
 from keras_w3.io.atomic import replacing
 from keras_w3.settings import MAX_OUTLINE_BYTES
 
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LABELS = (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE)
-# Move, line, quadratic curve, cubic curve, close.
+# A path's step codes are, from 0: move, line, quadratic curve, cubic curve and close.
 _MOVE, _LINE, _CLOSE, _POINTS_OF_STEP = 0, 1, 4, (1, 1, 2, 3, 0)
 
 
 def read_roi(path: Path) -> list[Outline]:
     # A lone ROI is named after its file, which here is the image's name and no role.
-    roi = ImagejRoi.frombytes(path.read_bytes())
-    return [Outline(path.stem, Role.CELL, _rings(roi), _plane(roi))]
+    return [_as_outline(path.read_bytes(), path.stem, Role.CELL)]
 
 
 def read_roi_set(path: Path) -> list[Outline]:
@@ -34,33 +35,55 @@ def read_roi_set(path: Path) -> list[Outline]:
             raise InputError(f"{path}: unpacks to over {MAX_OUTLINE_BYTES:,} bytes. Split it.")
         outlines = []
         for entry in entries:
-            roi, name = ImagejRoi.frombytes(archive.read(entry)), PurePosixPath(entry.filename).stem
-            outlines.append(Outline(name, role_named(name), _rings(roi), _plane(roi)))
+            name = PurePosixPath(entry.filename).stem
+            outlines.append(_as_outline(archive.read(entry), name, role_named(name)))
         return outlines
 
 
 def write_roi_set(path: Path, outlines: Iterable[Outline]) -> None:
-    """The names must differ, and the corners be whole numbers."""
+    """Write a zip for the ROI Manager. Names must differ, and corners must be whole numbers."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for outline in outlines:
             add_roi(archive, outline, {})
 
 
-def add_roi(archive: zipfile.ZipFile, outline: Outline, position: Mapping[str, int]) -> None:
-    """`position` has the T and Z of a stack that has them, from 0."""
+def add_roi(
+    archive: zipfile.ZipFile,
+    outline: Outline,
+    position: Mapping[str, int],
+    has_channels: bool = False,
+) -> None:
+    """Add an outline to `archive`. `position` has the T and Z of a stack that has them, from 0."""
     roi = _as_roi(outline)
-    if len(position) == 2:
-        roi.z_position, roi.t_position = position["Z"] + 1, position["T"] + 1
+    # ImageJ goes by `position` in a plain stack, but in a hyperstack takes it for both Z and T.
+    if len(position) == 2 or (position and has_channels):
+        roi.z_position, roi.t_position = position.get("Z", 0) + 1, position.get("T", 0) + 1
     elif position:
         roi.position = sum(position.values()) + 1
     # With a fixed date, the same cells give the same file.
     archive.writestr(zipfile.ZipInfo(f"{outline.name}.roi"), roi.tobytes(), zipfile.ZIP_DEFLATED)
 
 
+def _as_outline(data: bytes, name: str, role: Role) -> Outline:
+    roi = ImagejRoi.frombytes(data)
+    stated = re.search(rf"^{CHECKSUM_KEY}: (\d+)$", roi.props, re.MULTILINE)
+    return Outline(
+        name,
+        role,
+        _rings(roi),
+        _plane(roi),
+        is_proposal=is_named_as_proposal(name),
+        checksum=int(stated[1]) if stated else None,
+    )
+
+
 def _as_roi(outline: Outline) -> ImagejRoi:
     corners = np.concatenate(outline.rings).astype(np.int32)
     (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     roi = ImagejRoi(name=outline.name, left=left, top=top, right=right, bottom=bottom)
+    if outline.checksum is not None:
+        # ImageJ reads properties only from files of a recent version.
+        roi.version, roi.props = 228, f"{CHECKSUM_KEY}: {outline.checksum}\n"
     if outline.role is Role.PLACE:
         roi.roitype = ROI_TYPE.RECT
     # A polygon has 16-bit corners, and a composite has floats.
@@ -78,7 +101,7 @@ def _as_roi(outline: Outline) -> ImagejRoi:
 
 
 def is_other_archive(path: Path) -> bool:
-    """Whether this is a sound zip of something else than ROIs."""
+    """Return whether this is a valid zip that holds files, but no ROIs."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = list(map(PurePosixPath, archive.namelist()))
@@ -92,10 +115,13 @@ def _is_roi(name: PurePosixPath) -> bool:
     return name.suffix.lower() == ".roi" and not name.name.startswith("._")
 
 
-def _plane(roi: ImagejRoi) -> tuple[int, int] | None:
-    """Positions count from 1, and 0 means every plane."""
+def _plane(roi: ImagejRoi) -> tuple[int | None, int | None] | None:
+    """Return the ROI's (z, t) from 0, or None if it is on every plane.
+
+    ImageJ counts positions from 1, and 0 means every plane.
+    """
     z, t = roi.z_position or roi.position, roi.t_position
-    return (max(z, 1) - 1, max(t, 1) - 1) if z or t else None
+    return (z - 1 if z else None, t - 1 if t else None) if z or t else None
 
 
 def _rings(roi: ImagejRoi) -> list[np.ndarray]:
@@ -131,7 +157,7 @@ def _composite(path: np.ndarray) -> list[np.ndarray]:
 
 
 def _rounded_box(roi: ImagejRoi, arc: np.ndarray) -> np.ndarray:
-    """The ROI's bounds, with the quarters of an ellipse of size `arc` as corners.
+    """Return the ROI's bounding box, with the quarters of an ellipse of size `arc` as corners.
 
     With a point at the middle of each row, the ring fills exactly as the curve would.
     """
@@ -143,7 +169,7 @@ def _rounded_box(roi: ImagejRoi, arc: np.ndarray) -> np.ndarray:
 
 
 def _spline(corners: np.ndarray) -> np.ndarray:
-    """What Fit Spline shows. The file has only the points that the curve passes through."""
+    """Return the curve that ImageJ's Fit Spline draws. The file has only the points on it."""
     closed = np.r_[corners, corners[:1]]
     chords = np.linalg.norm(np.diff(closed, axis=0), axis=1)
     knots = np.r_[0, np.cumsum(np.maximum(np.sqrt(chords), 1e-3))]

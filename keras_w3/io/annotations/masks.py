@@ -8,9 +8,14 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from skimage import measure
 
 from keras_w3.errors import InputError
+from keras_w3.io.annotations.mask_faults import (
+    require_no_signed_overflow,
+    require_one_value_per_cell,
+)
+from keras_w3.io.annotations.npy import ARRAY_SUFFIX, open_array
+from keras_w3.io.annotations.transparency import with_alpha_applied
 from keras_w3.io.images.formats.opening import open_series
 from keras_w3.io.images.planes import require_one_plane
 from keras_w3.io.images.series import UNKNOWN
@@ -22,24 +27,27 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Annotation:
-    """`labels` is int32 [H, W], with cells numbered from 1 without gaps and -1 for not annotated.
+    """The annotation of one plane.
 
-    `remarks` say where the file could not be taken as it stands. `settled` is bool [H, W]: where
-    the file says that all cells are outlined, or that the image is to be ignored.
+    `labels` is int32 [H, W], with cells numbered from 1 without gaps and -1 for not annotated.
+    `remarks` say where the file could not be taken as it stands. `complete_or_ignored` is bool
+    [H, W]: where the file says that all cells are outlined, or that the image is to be ignored.
+    `proposals` counts the cells that are still just as `suggest` outlined them.
     """
 
     path: Path
     labels: np.ndarray
     remarks: list[str]
-    settled: np.ndarray
+    complete_or_ignored: np.ndarray
+    proposals: int = 0
 
     @property
     def unchecked(self) -> np.ndarray:
-        """Where an absent outline may be background or a missed cell, outlines included."""
-        cells_meeting_settled = np.unique(self.labels[self.settled])
-        has_loose_cells = ((self.labels > 0) & ~np.isin(self.labels, cells_meeting_settled)).any()
+        """The area in which cells may have been left out, including the outlined cells in it."""
+        cells_in_regions = np.unique(self.labels[self.complete_or_ignored])
+        has_loose_cells = ((self.labels > 0) & ~np.isin(self.labels, cells_in_regions)).any()
         # A cell beyond the regions needs its surroundings, or nothing would say where it ends.
-        return ~self.settled & (has_loose_cells | (self.labels >= 0))
+        return ~self.complete_or_ignored & (has_loose_cells | (self.labels >= 0))
 
     def labels_with_warnings(self) -> np.ndarray:
         for remark in self.remarks:
@@ -55,17 +63,23 @@ def read_labels(path: Path) -> np.ndarray:
 
 @contextmanager
 def open_masks(path: Path, image_shape: tuple[int, ...] = ()) -> Iterator[Stack]:
-    """Masks need not state their axes: planes go with the image's in the order stored."""
+    """Open a label image as a stack.
+
+    Masks need not state their axes: planes go with the image's in the order stored.
+    """
     if path.suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{path}: JPEG changes the values of a mask. Export it as PNG or TIFF.")
-    with open_series(path) as found:
+    is_array = path.suffix.lower() == ARRAY_SUFFIX
+    with open_array(path, image_shape) if is_array else open_series(path) as found:
         if len(found) == 1:
-            series, spare = found[0], ["T", "Z"]
+            series, spare = with_alpha_applied(found[0], path), ["T", "Z"]
             loose = UNKNOWN + series.guessed * (series.shape == image_shape)
             letters = [
                 spare.pop() if axis in loose and size > 1 and spare else axis
                 for axis, size in zip(series.axes[::-1], series.shape[::-1], strict=True)
             ]
+            # A mask's stored values are its ids, and its fourth sample is no channel.
+            series = replace(series, palette=None, guessed=series.guessed * (letters[0] != "S"))
             masks = Stack(path, replace(series, axes="".join(letters[::-1])))
             if masks.is_rgb or len(masks.channel_names) == 1:
                 yield masks
@@ -76,9 +90,18 @@ def open_masks(path: Path, image_shape: tuple[int, ...] = ()) -> Iterator[Stack]
 def read_cell_masks(masks: Stack) -> Iterator[tuple[int, Annotation]]:
     """Yield each plane as an annotation, and refuse one that cannot be a mask of cells."""
     for plane in range(masks.planes):
-        annotation = read_mask(masks, plane)
-        require_one_value_per_cell(annotation.labels, masks.path)
+        ids, name = read_ids(masks, plane), name_with_plane(masks.path, masks.plane_ending(plane))
+        require_no_signed_overflow(ids, name)
+        annotation, highest = as_annotation(ids, masks.path), int(ids.max())
+        fills_its_type = any(0.9 * limit < highest < limit for limit in (2**8, 2**16))
+        is_coloured = masks.is_rgb and highest >= 2**16
+        require_one_value_per_cell(annotation.labels, name, fills_its_type or is_coloured)
         yield plane, annotation
+
+
+def name_with_plane(path: Path, plane_ending: str) -> str:
+    """Return a name such as "x.tif (t2, z5)", or just the path for a single plane."""
+    return f"{path} ({plane_ending[1:].replace('_', ', ')})" if plane_ending else str(path)
 
 
 def read_mask(masks: Stack, plane: int) -> Annotation:
@@ -103,23 +126,7 @@ def as_annotation(values: np.ndarray, path: Path) -> Annotation:
                 f"has one value for all cells. It was split into {count} connected parts, so cells"
                 " that touch are fused. To keep them apart, give each cell its own value"
             )
-    return Annotation(path, labels, remarks, settled=labels < 0)
-
-
-def require_one_value_per_cell(labels: np.ndarray, path: Path) -> None:
-    """Refuse a class map, or an image in a mask's place: most of their values are scattered."""
-    cells = np.maximum(labels, 0)
-    pieces = measure.label(cells)
-    cell_of_piece = np.zeros(pieces.max() + 1, np.intp)
-    cell_of_piece[pieces] = cells
-    areas = np.bincount(cells.ravel())[1:]
-    ids = np.arange(len(areas)) + 1
-    largest_piece = ndimage.maximum(np.bincount(pieces.ravel()), cell_of_piece, ids)
-    if len(ids) and np.mean(3 * largest_piece < areas) >= 0.5:
-        raise InputError(
-            f"{path}: its values are scattered over many separate pieces."
-            " Give a mask with 0 for background and one value for each cell."
-        )
+    return Annotation(path, labels, remarks, complete_or_ignored=labels < 0)
 
 
 def whole_numbers(values: np.ndarray, name: object) -> np.ndarray:
@@ -143,7 +150,7 @@ def require_same_size(
 
 
 def _colours_as_ids(colours: np.ndarray) -> np.ndarray:
-    """One id per RGB colour, with black or else white as background. Grey keeps its values."""
+    """Return an id for each RGB colour, with 0 for black or else white. Grey keeps its values."""
     if (colours == colours[..., :1]).all():
         return colours[..., 0]
     ids = colours.astype(np.int64) @ [2**32, 2**16, 1]

@@ -6,8 +6,12 @@ from enum import Enum
 
 import numpy as np
 
-# A window of an image, and a mask of that window's shape.
+from keras_w3.labels.tracing import Rings, trace
+
+# A patch is a window of an image, with a mask of that window's shape.
 Patch = tuple[tuple[slice, slice], np.ndarray]
+# An image of this shape cuts no outline off.
+NO_LIMITS = (2**31, 2**31)
 
 
 class Role(Enum):
@@ -15,21 +19,33 @@ class Role(Enum):
     IGNORE = "ignore"
     REGION = "region"
     BACKGROUND = "background"
-    # A square from `suggest`. It says nothing until someone gives it another role.
+    # A place is a square from `suggest`. It has no effect until someone gives it another role.
     PLACE = "place"
+    # A crowd is COCO's outline around many cells. They are not annotated, unless outlined as well.
+    CROWD = "crowd"
 
 
 @dataclass(frozen=True)
 class Outline:
-    """`rings` are closed paths [N, 2] of (x, y), with whole numbers at pixel corners.
+    """One drawn shape.
 
-    A ring within another is a hole. Points and lines have no rings. `plane` is (z, t), from 0.
+    `rings` are closed paths [N, 2] of (x, y), with whole numbers at pixel corners.
+    A ring within another is a hole. Points and lines have no rings.
+
+    The other fields hold what some formats state. `plane` is (z, t) from 0, with None for the one
+    that is not stated, and `array_index` the position along all axes before Y and X. `canvas` is
+    the height and width of the image that it was drawn on. `is_proposal` says that it is named as a
+    cell from `suggest`, and `checksum` is that of the pixels which it had then.
     """
 
     name: str
     role: Role
     rings: list[np.ndarray]
-    plane: tuple[int, ...] | None = None
+    plane: tuple[int | None, ...] | None = None
+    array_index: tuple[int, ...] = ()
+    canvas: tuple[int, int] | None = None
+    is_proposal: bool = False
+    checksum: float | None = None
 
 
 def role_named(name: str) -> Role:
@@ -39,6 +55,31 @@ def role_named(name: str) -> Role:
         return Role(name.removesuffix("*"))
     # QuPath ignores every class that ends in a star.
     return Role.IGNORE if name.endswith("*") else Role.CELL
+
+
+def ellipse(centre: np.ndarray, semi_axes: np.ndarray) -> np.ndarray:
+    """Return a ring around `centre`. `semi_axes` [2, 2] are two vectors of (x, y)."""
+    angles = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+    return centre + np.c_[np.cos(angles), np.sin(angles)] @ semi_axes
+
+
+def rings_around(mask: np.ndarray, left: int, top: int) -> Rings:
+    """Return the rings that fill to `mask`, whose first pixel lies at `left` and `top`."""
+    traced = trace(mask.astype(np.uint8)) if mask.any() else ()
+    return [ring + np.array([left, top]) for _, rings in traced for ring in rings]
+
+
+def union(parts: Sequence[Rings], canvas: tuple[int, int] | None) -> Rings:
+    """Return the rings around all parts. Where these overlap, their own rings would give a hole."""
+    rings = [ring for part in parts for ring in part]
+    if sum(map(bool, parts)) < 2:
+        return rings
+    (rows, columns), whole = fill(rings, canvas or NO_LIMITS)
+    origin = np.array([columns.start, rows.start])
+    for part in filter(None, parts):
+        window, mask = fill([ring - origin for ring in part], whole.shape)
+        whole[window] |= mask
+    return rings_around(whole, *origin) or rings
 
 
 def fill(rings: Sequence[np.ndarray], shape: tuple[int, ...]) -> Patch:
@@ -56,7 +97,7 @@ def fill(rings: Sequence[np.ndarray], shape: tuple[int, ...]) -> Patch:
     edge = np.repeat(np.arange(len(starts)), row_counts)
     row = end_row[edge] - (np.cumsum(row_counts)[edge] - np.arange(len(edge)))
     (x, y), (dx, dy) = starts[edge].T, (ends - starts)[edge].T
-    # The small term settles ties alike whatever the rounding.
+    # The small term breaks ties the same way, whatever the rounding error.
     crossing = np.floor(x + (row + 0.5 - y) * dx / dy + 0.5 + 1e-8)
     column = np.clip(crossing, left, right).astype(int)
     flips = np.zeros((bottom - top, right - left + 1), bool)

@@ -10,21 +10,25 @@ from skimage import measure
 from keras_w3.errors import InputError
 from keras_w3.io.annotations.masks import Annotation
 from keras_w3.io.annotations.outlines import Outline, Patch, Role, fill
+from keras_w3.io.annotations.proposals import find_unedited
 from keras_w3.labels.cells import renumber
 
 
 def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> Annotation:
-    """Later cells cover earlier ones, and Ignore covers all. Beyond Regions nothing is known."""
+    """Rasterise outlines into an annotation of `shape`.
+
+    Later cells cover earlier ones, and Ignore covers all. If there are Regions, the unmarked pixels
+    outside them are not annotated.
+    """
     outlines = [outline for outline in outlines if outline.role is not Role.PLACE]
     areas = [outline for outline in outlines if outline.rings]
     if outlines and not areas:
         raise InputError(f"{path}: holds only points or lines. Outline cells with an area tool.")
     for outline in areas:
         _require_on_image(outline, shape, path)
-    if len({outline.plane for outline in areas} - {None}) > 1:
+    if len({tuple(at or 0 for at in each.plane) for each in areas if each.plane}) > 1:
         raise InputError(
             f"{path}: its outlines were drawn on several planes of a stack. Give that stack."
-            " If those planes are channels, remove the outlines' positions in the ROI Manager."
         )
     of_role = {role: [outline for outline in areas if outline.role is role] for role in Role}
     patches = {role: [fill(each.rings, shape) for each in of_role[role]] for role in Role}
@@ -33,25 +37,31 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
     for outline, (_, mask), count in zip(of_role[Role.CELL], cells, enclosed, strict=True):
         _require_one_cell(outline, mask, count, path)
 
-    settled = np.zeros(shape, bool)
+    complete_or_ignored = np.zeros(shape, bool)
     labels = np.full(shape, -1 if patches[Role.REGION] else 0, np.int32)
     for window, mask in patches[Role.REGION] + patches[Role.BACKGROUND]:
         labels[window][mask] = 0
-        settled[window][mask] = True
+        complete_or_ignored[window][mask] = True
+    for window, mask in patches[Role.CROWD]:
+        labels[window][mask] = -1
+        complete_or_ignored[window][mask] = True
     for number, (window, mask) in enumerate(cells, 1):
         labels[window][mask] = number
     left_visible = np.bincount(labels[labels > 0], minlength=len(cells) + 1)[1:]
     for window, mask in patches[Role.IGNORE]:
         labels[window][mask] = -1
-        settled[window][mask] = True
+        complete_or_ignored[window][mask] = True
 
     covered = [
         outline
         for outline, (_, mask), visible in zip(of_role[Role.CELL], cells, left_visible, strict=True)
         if 2 * visible < mask.sum()
     ]
+    empty = [not mask.any() for _, mask in cells]
     noteworthy = {
         "points or lines, which are left out": [each for each in outlines if not each.rings],
+        "outlines that hold no pixel, and are left out": list(compress(of_role[Role.CELL], empty)),
+        "outlines marked `iscrowd`, which count as not annotated": of_role[Role.CROWD],
         "outlines that later ones mostly cover": covered,
         "outlines with another inside": list(compress(of_role[Role.CELL], enclosed)),
     }
@@ -60,12 +70,14 @@ def paint(outlines: Sequence[Outline], shape: tuple[int, ...], path: Path) -> An
         for what, found in noteworthy.items()
         if found
     ]
-    return Annotation(path, renumber(labels), remarks, settled)
+    is_left = np.bincount(labels[labels > 0], minlength=len(cells) + 1)[1:] > 0
+    proposals = int(is_left[np.flatnonzero(find_unedited(of_role[Role.CELL]))].sum())
+    return Annotation(path, renumber(labels), remarks, complete_or_ignored, proposals)
 
 
 def _require_on_image(outline: Outline, shape: tuple[int, ...], path: Path) -> None:
     corners = np.concatenate(outline.rings)
-    # Written so that NaN fails too.
+    # The test is written so that NaN fails too.
     overlaps = (corners.max(axis=0) >= 0) & (corners.min(axis=0) <= shape[1::-1])
     if not (overlaps.all() and np.abs(corners).max() < 2**31):
         raise InputError(
@@ -75,7 +87,7 @@ def _require_on_image(outline: Outline, shape: tuple[int, ...], path: Path) -> N
 
 
 def _count_enclosed(patches: Sequence[Patch], shape: tuple[int, ...]) -> list[int]:
-    """For each patch, the number of much smaller ones that lie in it."""
+    """Return for each patch the number of much smaller ones that lie in it."""
     sizes = np.array([mask.sum() for _, mask in patches])
     smallest_here = np.zeros(shape, np.int32)
     for index in np.argsort(-sizes):

@@ -1,28 +1,38 @@
 """Outlines in GeoJSON as QuPath exports it, in pixels."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from keras_w3.io.annotations.documents import Json, load_json
 from keras_w3.io.annotations.outlines import Outline, Role, role_named
+from keras_w3.io.annotations.proposals import CHECKSUM_KEY, is_named_as_proposal
 from keras_w3.io.atomic import replacing
 from keras_w3.labels.tracing import is_hole
 
-_Json = dict[str, Any]
+_CLASS_COLOUR = [0, 200, 255]
 
 
 def read_geojson(path: Path) -> list[Outline]:
     outlines = []
-    for number, feature in enumerate(_features(json.loads(path.read_bytes())), 1):
+    for number, feature in enumerate(_features(load_json(path)), 1):
         properties, geometry = feature.get("properties") or {}, feature["geometry"]
         name = f"{number} ({properties['name']!r})" if properties.get("name") else str(number)
         # QuPath leaves out the first plane.
         plane = geometry.get("plane", {})
         position = (plane.get("z", 0), plane.get("t", 0))
-        outlines.append(Outline(name, _role(properties), list(_rings(geometry)), position))
+        outline = Outline(
+            name,
+            _role(properties),
+            list(_rings(geometry)),
+            position,
+            is_proposal=is_named_as_proposal(str(properties.get("name"))),
+            checksum=_measurements(properties).get(CHECKSUM_KEY),
+        )
+        outlines.append(outline)
     return outlines
 
 
@@ -33,22 +43,25 @@ def write_geojson(path: Path, outlines: Iterable[Outline]) -> None:
         file.write(json.dumps(collection).encode())
 
 
-def as_feature(outline: Outline) -> _Json:
+def as_feature(outline: Outline) -> Json:
     polygons: list[list[list[list[float]]]] = []
     for ring in outline.rings:
         if not is_hole(ring):
             polygons.append([])
         polygons[-1].append([*ring.tolist(), ring[0].tolist()])
-    geometry: _Json = {"type": "MultiPolygon", "coordinates": polygons}
+    geometry: Json = {"type": "MultiPolygon", "coordinates": polygons}
     if len(polygons) == 1:
         geometry = {"type": "Polygon", "coordinates": polygons[0]}
-    properties: _Json = {"objectType": "annotation", "name": outline.name}
+    properties: Json = {"objectType": "annotation", "name": outline.name}
     if outline.role is not Role.CELL:
-        properties["classification"] = {"name": outline.role.value.title()}
+        # QuPath refuses the whole file if a class has no colour.
+        properties["classification"] = {"name": outline.role.value.title(), "color": _CLASS_COLOUR}
+    if outline.checksum is not None:
+        properties["measurements"] = {CHECKSUM_KEY: outline.checksum}
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _features(node: _Json | list[_Json]) -> Iterator[_Json]:
+def _features(node: Json | list[Json]) -> Iterator[Json]:
     if isinstance(node, list):
         for each in node:
             yield from _features(each)
@@ -62,15 +75,23 @@ def _features(node: _Json | list[_Json]) -> Iterator[_Json]:
         yield {"geometry": node}
 
 
-def _role(properties: _Json) -> Role:
+def _measurements(properties: Json) -> Json:
+    stated = properties.get("measurements") or {}
+    # QuPath wrote a list before version 0.4.
+    return stated if isinstance(stated, dict) else {m["name"]: m.get("value") for m in stated}
+
+
+def _role(properties: Json) -> Role:
     classification = properties.get("classification") or []
     if isinstance(classification, dict):
         classification = classification.get("names") or classification.get("name") or []
     names = [classification] if isinstance(classification, str) else classification
+    if not names and re.fullmatch(r"Place-\d+", str(properties.get("name"))):
+        return Role.PLACE
     return next((role for role in map(role_named, names) if role is not Role.CELL), Role.CELL)
 
 
-def _rings(geometry: _Json) -> Iterator[np.ndarray]:
+def _rings(geometry: Json) -> Iterator[np.ndarray]:
     match geometry["type"]:
         case "Polygon":
             yield from (np.array(ring, float)[:, [0, 1]] for ring in geometry["coordinates"])

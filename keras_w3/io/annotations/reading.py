@@ -1,63 +1,95 @@
 """An image's annotation, in whichever form it was saved."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from keras_w3.errors import InputError
-from keras_w3.io.annotations.imagej import read_roi, read_roi_set
+from keras_w3.io.annotations.coco import coco_entries, coco_file_of, read_coco
+from keras_w3.io.annotations.documents import format_of, load_json, require_small_file
+from keras_w3.io.annotations.imagej import is_other_archive, read_roi, read_roi_set
+from keras_w3.io.annotations.labelme import read_labelme
 from keras_w3.io.annotations.masks import (
     Annotation,
     open_masks,
     read_cell_masks,
     require_same_size,
 )
+from keras_w3.io.annotations.napari_shapes import is_shapes_table, read_shapes
 from keras_w3.io.annotations.outlines import Outline
 from keras_w3.io.annotations.painting import paint
+from keras_w3.io.annotations.planes import by_plane
 from keras_w3.io.annotations.qupath import read_geojson
+from keras_w3.io.images.orientation import require_same_orientation
 from keras_w3.io.images.stack import Stack
-from keras_w3.settings import MAX_OUTLINE_BYTES
 
-OUTLINE_READERS = {".zip": read_roi_set, ".roi": read_roi, ".geojson": read_geojson}
+logger = logging.getLogger(__name__)
+
+
+def _read_json(path: Path) -> list[Outline]:
+    document = load_json(path)
+    return read_labelme(document) if format_of(document) == "labelme" else read_geojson(path)
+
+
+OUTLINE_READERS = {
+    ".zip": read_roi_set,
+    ".roi": read_roi,
+    ".geojson": read_geojson,
+    ".json": _read_json,
+    ".csv": read_shapes,
+}
 
 
 def read_annotations(path: Path, image: Stack) -> Iterator[tuple[int, Annotation]]:
-    """Yield each plane of `image` that a label image, ImageJ ROIs or QuPath GeoJSON annotate."""
-    if path.suffix.lower() in OUTLINE_READERS:
-        for plane, outlines in sorted(_by_plane(read_outlines(path), image, path).items()):
-            yield plane, paint(outlines, image.plane_shape, path)
+    """Yield each plane of `image` that a label image or a file of outlines annotates."""
+    if path.suffix.lower() in OUTLINE_READERS or coco_file_of(path):
+        require_same_orientation(image)
+        outlines = read_outlines(path)
+        for canvas in {outline.canvas for outline in outlines if outline.canvas}:
+            require_same_size(image.plane_shape, image.path, canvas, f"the image of {path}")
+        for plane, on_plane in sorted(by_plane(outlines, image, path).items()):
+            yield plane, paint(on_plane, image.plane_shape, path)
         return
     with open_masks(path, image.shape) as masks:
+        require_same_orientation(image, masks)
         require_same_size(image.shape, image.path, masks.shape, path)
         yield from read_cell_masks(masks)
 
 
 def read_outlines(path: Path) -> list[Outline]:
-    try:
-        if path.stat().st_size > MAX_OUTLINE_BYTES:
-            raise InputError(f"{path}: has more than {MAX_OUTLINE_BYTES:,} bytes. Split it.")
+    with _parsing(path):
+        if coco_file := coco_file_of(path):
+            return read_coco(coco_file, path)
+        require_small_file(path)
         return OUTLINE_READERS[path.suffix.lower()](path)
+
+
+def outline_sets_in(file: Path) -> list[Path]:
+    """Return `file` if it holds an image's outlines, or an entry for each image if it is COCO's.
+
+    Zips, JSON files and tables of anything else give an empty list.
+    """
+    suffix = file.suffix.lower()
+    try:
+        with _parsing(file):
+            if suffix == ".json":
+                kind = format_of(document := load_json(file))
+                return coco_entries(file, document) if kind == "coco" else [file] if kind else []
+            if suffix == ".csv":
+                return [file] if is_shapes_table(file) else []
+    except InputError as error:
+        logger.warning("%s Until then it is not taken for an annotation.", error)
+        return []
+    return [file] if suffix in OUTLINE_READERS and not is_other_archive(file) else []
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:  # Each parser has exceptions of its own for a damaged file.
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise InputError(f"{path}: cannot be read ({cause}). Save or export it again.") from error
-
-
-def _by_plane(outlines: Sequence[Outline], image: Stack, path: Path) -> dict[int, list[Outline]]:
-    if image.planes == 1 or not outlines:
-        return {plane: list(outlines) for plane in range(image.planes)}
-    groups = defaultdict(list)
-    for outline in outlines:
-        z, t = outline.plane or (-1, -1)
-        # Fiji does not say whether the planes of a plain stack are depth or time.
-        index = (t, z) if len(image.shape) == 4 else (max(z, t) if min(z, t) == 0 else -1,)
-        if not all(0 <= at < size for at, size in zip(index, image.shape, strict=False)):
-            raise InputError(
-                f"{path}: outline {outline.name} is on none of the planes of {image.path}."
-                " Give the very stack that it was drawn on."
-            )
-        groups[int(np.ravel_multi_index(index, image.shape[:-2]))].append(outline)
-    return groups
