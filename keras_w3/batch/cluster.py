@@ -45,7 +45,7 @@ def segment_on_cluster(
         if not client.nthreads():
             logger.info("Waiting for workers to join %s.", address)
         job.results.state_dir.mkdir(parents=True, exist_ok=True)
-        # Workers have working folders of their own.
+        # Paths must be absolute, because each worker has its own working directory.
         job = replace(job, results=ResultFolder(job.results.folder.absolute()))
         moved = [replace(task, path=task.path.absolute()) for task in tasks]
         futures = client.map(_segment_on_worker, moved, job=job, pure=False)
@@ -65,7 +65,7 @@ def segment_on_cluster(
                 failure = f"{task.path}: killed each worker that tried it. Give them more memory."
             except Exception as error:  # Raised on a worker, or by the loss of the scheduler.
                 failure = describe_failure(task, error)
-            # Or dask would do it again, should the worker that holds the result die.
+            # Unless it is released, dask repeats the task if the worker with its result dies.
             future.release()
             yield task, failure
             pixels_done += task.pixels

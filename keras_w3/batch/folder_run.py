@@ -2,24 +2,26 @@
 
 import logging
 import threading
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_w3.arguments import Channels, PathLike, as_flag, as_path, as_paths
 from keras_w3.batch.cluster import segment_on_cluster
 from keras_w3.batch.job import Job, as_shard
+from keras_w3.batch.migration import add_missing_details
+from keras_w3.batch.outcome import RunSummary, log_closing_messages
 from keras_w3.batch.pipeline import segment_here
 from keras_w3.batch.plan import Task, plan, unfinished
-from keras_w3.batch.summary import check_joined_table, write_summary
-from keras_w3.errors import InputError
+from keras_w3.batch.summary import check_joined_tables, write_summary
+from keras_w3.errors import Cancelled, InputError, UsageError
 from keras_w3.inference.loading import load
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.layout.listing import find_images
+from keras_w3.io.layout.names import name_key
 from keras_w3.io.layout.pairing import find_truth
 from keras_w3.io.layout.suffixes import REPORT_FILE
+from keras_w3.io.locks import claiming
 from keras_w3.metrics.evaluation import score_files, summarise
 from keras_w3.models.folder import find_version
 from keras_w3.models.record import ModelRecord
@@ -31,40 +33,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_NAMED_FILES = 3
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    """What `segment` did. Images are known by the names that their result files begin with.
-
-    Attributes
-    ----------
-    images : int
-        The number of images that were found, or that fell to this shard.
-    cells : dict of str to int
-        The number of cells in each finished image, including those of an earlier run.
-    failures : dict of str to str
-        Why each of the other images could not be segmented or scored.
-    passed_over : dict of pathlib.Path to str
-        Why each other file in the input folders was not taken for an image.
-    scores : dict or None
-        What `evaluate` returns, if `truth` was given.
-    report : pathlib.Path
-        The page that shows all results.
-    """
-
-    images: int
-    cells: dict[str, int]
-    failures: dict[str, str]
-    passed_over: dict[Path, str]
-    scores: dict[str, Any] | None
-    report: Path
-
-    def __str__(self) -> str:
-        total = sum(self.cells.values())
-        return f"{total} cells in {len(self.cells)} of {self.images} images. See {self.report}"
-
 
 def segment(
     inputs: PathLike | Sequence[PathLike],
@@ -73,7 +41,7 @@ def segment(
     *,
     channel: Channels | None = None,
     axes: str | None = None,
-    diameter: float | None = None,
+    diameter: float | str | None = None,
     save: str | Collection[str] = DEFAULT_EXTRA_OUTPUTS,
     method: str = DEFAULT_METHOD,
     flips: bool = False,
@@ -137,6 +105,8 @@ def segment(
     )
     options = SegmentOptions(method, diameter, flips, tile)
     job = Job.given(version, output, options, ReadOptions.given(channel, axes), save)
+    if loaded and loaded.digest != job.model_digest:
+        raise UsageError(f"`model` was loaded before {version} changed. Load it again.")
     index, shards = as_shard(shard)
     listing = find_images(as_paths("inputs", inputs))
     everything = plan(job, listing.images, progress)
@@ -144,28 +114,46 @@ def segment(
     readable = [task for task in tasks if not task.error]
     files = [task.as_own_file for task in everything if not task.error]
     truths = {} if truth is None else find_truth(files, as_path("truth", truth))
-    origins = {task.name: (task.path, task.fingerprint) for task in readable}
-    job.results.check(origins, list(truths.values()), overwrite)
-    if not overwrite:
-        check_joined_table(job.results)
-
-    failures: dict[str, str] = {}
-    for task, failure in _outcomes(job, tasks, loaded, scheduler, progress.stage(0, 0.99)):
-        if failure:
-            logger.error("Error: %s", failure)
-            failures[task.name] = failure
-    if outdated := [name for name in failures if job.results.manifest(name)]:
-        message = "Images that failed, but have results of an earlier run in %s: %d, such as %s."
-        logger.warning(message, job.results.folder, len(outdated), outdated[0])
+    origins, annotations = {task.name: task.origin for task in readable}, truths.values()
+    results, failures = job.results, dict[str, str]()
+    results.require_apart_from([task.path for task in readable], annotations)
+    advice = f"{results.folder}: another run is writing these results. Wait for it to end."
+    with claiming(results.state_dir, list(map(name_key, origins)), advice):
+        add_missing_details(results)
+        results.require_nothing_lost(origins, annotations, overwrite)
+        if not overwrite:
+            check_joined_tables(results)
+        results.follow_moves(origins)
+        outdated = {
+            name
+            for name, origin in origins.items()
+            if (manifest := results.manifest(name)) and manifest.fingerprint != origin.fingerprint
+        }
+        try:
+            for task, failure in _outcomes(job, tasks, loaded, scheduler, progress.stage(0, 0.99)):
+                if failure:
+                    logger.error("Error: %s", failure)
+                    failures[task.name] = failure
+        except (Cancelled, KeyboardInterrupt):
+            # The joined files would otherwise describe results that were just replaced.
+            write_summary(job, everything, failures)
+            raise
+        entries = {entry["name"]: entry for entry in write_summary(job, everything, failures)}
 
     done = {task.name: task for task in readable if task.name not in failures}
-    entries = write_summary(job, everything, failures)
-    cells = {entry["name"]: entry.get("cells", 0) for entry in entries if entry["name"] in done}
-    scores = _scores(job, done, truths, failures, progress.stage(0.99, 1)) if truths else None
-    _say_passed_over(listing.passed_over)
+    summary = RunSummary(
+        images=len(tasks),
+        cells={name: entries[name]["cells"] for name in done},
+        failures=failures,
+        flags={name: entries[name]["flags"] for name in done if entries[name]["flags"]},
+        replaced=[name for name in done if name in outdated],
+        passed_over=listing.passed_over,
+        scores=_scores(job, done, truths, failures, progress.stage(0.99, 1)) if truths else None,
+        report=results.folder / REPORT_FILE,
+    )
+    log_closing_messages(summary, entries)
     progress.report(1)
-    report = job.results.folder / REPORT_FILE
-    return RunSummary(len(tasks), cells, failures, listing.passed_over, scores, report)
+    return summary
 
 
 def _outcomes(
@@ -185,27 +173,17 @@ def _outcomes(
     if to_do and scheduler:
         yield from segment_on_cluster(scheduler, job, to_do, progress)
     elif to_do:
-        # A new stage, so that loading the model does not count towards the pace.
+        # A new stage starts here, so that loading the model does not skew the time estimate.
         yield from segment_here(model or load(job.model), job, to_do, progress.stage(0, 1))
 
 
 def _say_rescaling(job: Job, tasks: Sequence[Task]) -> None:
     record = ModelRecord.read(job.model)
-    rescaled = [task for task in tasks if task.scale != record.scale]
+    rescaled = [task for task in tasks if task.scale not in (None, record.scale)]
     if rescaled and not job.options.diameter:
         message = "Images rescaled by their pixel size: %d, such as %s, for cells %.0f px across."
-        diameter = record.diameter_at(rescaled[0].scale)
+        diameter = record.diameter_at(rescaled[0].scale or 1)
         logger.info(message, len(rescaled), rescaled[0].name, diameter)
-
-
-def _say_passed_over(reasons: Mapping[Path, str]) -> None:
-    files = defaultdict(list)
-    for path, reason in reasons.items():
-        files[reason].append(str(path))
-    for reason, paths in files.items():
-        others = len(paths) - MAX_NAMED_FILES
-        names = ", ".join(paths[:MAX_NAMED_FILES]) + (f" and {others} more" if others > 0 else "")
-        logger.info("Passed over, as %s: %s", reason, names)
 
 
 def _scores(

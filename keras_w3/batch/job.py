@@ -15,13 +15,16 @@ from keras_w3.settings import EXTRA_OUTPUTS, SegmentOptions
 
 @dataclass(frozen=True)
 class Job:
-    """`model` is a version's folder, and `extras` are the outputs wanted besides the labels."""
+    """The model, options and results folder of a run.
+
+    `model` is a version's folder, and `extras` are the outputs wanted besides the labels.
+    """
 
     model: Path
     model_digest: str
     results: ResultFolder
     options: SegmentOptions
-    reading: ReadOptions
+    read_options: ReadOptions
     extras: frozenset[str]
     version: str = __version__
 
@@ -31,15 +34,20 @@ class Job:
         model: Path,
         output: PathLike,
         options: SegmentOptions,
-        reading: ReadOptions,
+        read_options: ReadOptions,
         save: str | Collection[str],
     ) -> "Job":
         results = ResultFolder(as_path("output", output))
-        return cls(model.absolute(), model_digest(model), results, options, reading, _extras(save))
+        return cls(
+            model.absolute(), model_digest(model), results, options, read_options, _extras(save)
+        )
 
 
 def as_shard(shard: str | tuple[int, int] | None) -> tuple[int, int]:
-    """Return I from 0, and N. An I of N is the same as 0, so job arrays may count from 0 or 1."""
+    """Return the shard's index from 0, and the number of shards.
+
+    In "I/N", an I of N is the same as 0, so job arrays may count from 0 or 1.
+    """
     text = "/".join(map(str, shard)) if isinstance(shard, tuple | list) else shard
     parts = re.fullmatch(r"(\d+)/(\d+)", "1/1" if text is None else str(text))
     if not parts or not int(parts[2]) or int(parts[1]) > int(parts[2]):

@@ -6,15 +6,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_w3.batch.job import Job
 from keras_w3.batch.plan import Task, describe_failure
+from keras_w3.batch.quality import QualityMeter, flags_of
 from keras_w3.batch.results_folder import Manifest
 from keras_w3.batch.writers.image import ResultWriter
 from keras_w3.errors import InputError
+from keras_w3.inference.inputs import ModelInput
 from keras_w3.inference.tiles import Window
 from keras_w3.io.images.stack import open_stack
 from keras_w3.progress import UNWATCHED, Progress
@@ -27,7 +30,7 @@ MAX_PLANES_UNDER_WAY = 4
 # Larger planes wait for each other, so that a folder of them needs no more memory than one.
 MAX_PIXELS_UNDER_WAY = 100_000_000
 
-# A task, and why it failed if it did.
+# An outcome is a task with its error message, or with None if it succeeded.
 Outcome = tuple[Task, str | None]
 
 
@@ -77,7 +80,7 @@ def segment_here(
                     under_way.append((size, submit(work, plane)))
             finally:
                 finished = writer.submit(work.finish)
-            # The last plane's memory is in use until then.
+            # The last plane stays in memory until `finish` ends, so that takes over its entry.
             if under_way and not work.error:
                 under_way.pop()
             under_way.append((size, finished))
@@ -85,7 +88,7 @@ def segment_here(
 
 
 class _Work:
-    """One task's steps. After a failure, those that are still queued do nothing."""
+    """The read, segment and write steps of one task. After a failure, queued steps do nothing."""
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class _Work:
         self._model, self._job, self._task = model, job, task
         self._count_pixels, self._stopped = count_pixels, stopped
         self._resources = ExitStack()
-        self._planes_written = 0
+        self._planes_written, self._quality = 0, QualityMeter()
         self.error: str | None = None
 
     def step(self, action: Callable[..., Any], plane: int, *earlier: Future[Any]) -> Any:
@@ -121,13 +124,18 @@ class _Work:
                 raise InterruptedError
             if self._writer.probabilities:
                 self._writer.probabilities.put(plane, window, probabilities)
+            self._quality.add_tile(probabilities)
             self._count_pixels(math.prod(probabilities.shape[:2]))
 
-        options, rated = self._job.options, self._writer.needs_measures
-        return self._model.segment_plane(pixels, options, self._task.scale, rated, take_tile)
+        if plane == 0:
+            chosen = ModelInput(self._task.channels, self._task.scale)
+            self._sizing = self._model.size_stack(self._stack, chosen, pixels)
+        options, scale = self._job.options, self._sizing.scale
+        return self._model.segment_plane(pixels, options, scale, rated=True, on_tile=take_tile)
 
     def write(self, plane: int, pixels: np.ndarray, found: tuple[np.ndarray, np.ndarray]) -> None:
         self._writer.add(plane, pixels, *found)
+        self._quality.add_plane(pixels, *found)
         self._planes_written += 1
 
     def finish(self) -> Outcome:
@@ -145,7 +153,9 @@ class _Work:
     def _open(self) -> None:
         task, results, keep = self._task, self._job.results, self._resources.enter_context
         drafts = keep(results.drafts(task.name))
-        self._stack = keep(open_stack(task.path, task.series, self._job.reading.axes, task.part))
+        self._stack = keep(
+            open_stack(task.path, task.series, self._job.read_options.axes, task.part)
+        )
         if self._stack.shape != task.shape:
             raise InputError("changed during the run. Repeat the command.")
         paths = results.paths(task.name, task.kinds, task.is_stack)
@@ -156,6 +166,22 @@ class _Work:
     def _commit(self, _: int) -> None:
         task, results, writer = self._task, self._job.results, self._writer
         writer.finish()
+        figures, sizing = self._quality.figures(), self._sizing
+        details = {
+            "axes": task.axes,
+            "shape": task.shape,
+            "channels": task.origin.channels,
+            "pixel_size_um": task.pixel_size,
+            "scale": sizing.scale,
+            "estimated_diameter_px": sizing.estimated_diameter,
+            **figures,
+            "flags": flags_of(figures, sizing.scale, self._model.record),
+            "input_digest": task.input_digest,
+            "model_sha256": self._job.model_digest,
+            "options": asdict(self._job.options),
+        }
         source = results.relative(task.path)
-        manifest = Manifest(source, task.fingerprint, writer.cells, writer.thumbnail, task.series)
+        manifest = Manifest(
+            source, task.fingerprint, writer.cells, writer.thumbnail, task.series, details
+        )
         results.commit(task.name, self._drafts.values(), manifest)

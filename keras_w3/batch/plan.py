@@ -4,11 +4,13 @@ import hashlib
 import json
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from keras_w3.batch.job import Job
+from keras_w3.batch.results_folder import Origin
 from keras_w3.errors import InputError
 from keras_w3.inference.inputs import choose_input
 from keras_w3.io.images.formats.opening import open_series
@@ -25,22 +27,27 @@ SAMPLED_BYTES = 2**16
 class Task:
     """One series of one file. `fingerprint` changes with all that its results depend on.
 
-    `index` decides its shard. With an `error` it cannot be segmented, and the rest is unknown.
+    `index` decides its shard. With an `error` it cannot be segmented, and the fields after `error`
+    are not filled in.
     """
 
     name: str
     path: Path
     index: int
+    # The name that the file would get in an empty results folder, by which its truth is found.
+    own_name: str
     series: int | None = None
     part: str = ""
     other_files: tuple[Path, ...] = ()
     error: str | None = None
     fingerprint: str = ""
+    input_digest: str = ""
     axes: str = "YX"
     shape: tuple[int, ...] = (0, 0)
     channels: tuple[int, ...] = ()
+    has_other_channels: bool = False
     pixel_size: float | None = None
-    scale: float = 1.0
+    scale: float | None = 1.0
     kinds: frozenset[str] = frozenset()
 
     @property
@@ -52,21 +59,31 @@ class Task:
         return math.prod(self.shape)
 
     @property
+    def origin(self) -> Origin:
+        numbers = [channel + 1 for channel in self.channels]
+        return Origin(self.path, self.fingerprint, numbers, self.has_other_channels)
+
+    @property
     def as_own_file(self) -> Path:
         """The path that a file of this name would have, by which its truth is found."""
-        return self.path.with_name(self.name + self.path.suffix)
+        series = f"_s{self.series}" if self.series else ""
+        return self.path.with_name(self.own_name + series + self.path.suffix)
 
 
 def plan(job: Job, sources: Sequence[Path], progress: Progress) -> list[Task]:
     record, names = ModelRecord.read(job.model), sorted(distinct_names(sources).items())
-    # An image keeps its name when a namesake comes or goes, and so keeps its results.
+    # An image keeps its earlier name, and so its results, when another file of the same name is
+    # added or removed.
     earlier = job.results.earlier_names()
+    # Links to one file share a source, which cannot tell them apart.
+    uses = Counter(map(job.results.relative, sources))
+    earlier = {source: name for source, name in earlier.items() if uses[source] == 1}
     files, of_file, index = [], [], 0
     for path, name in names:
         progress.check()
-        files.append(Task(earlier.get(job.results.relative(path), name), path, index))
+        files.append(Task(earlier.get(job.results.relative(path), name), path, index, name))
         of_file.append(_tasks_of_file(job, record, files[-1]))
-        # A file that only continues another gets no index, or some shards would get only such.
+        # A file that only continues another gets no index, or some shards might get no work.
         index += bool(of_file[-1])
     continuations = {path for tasks in of_file for task in tasks for path in task.other_files}
     tasks = []
@@ -81,7 +98,10 @@ def plan(job: Job, sources: Sequence[Path], progress: Progress) -> list[Task]:
 def unfinished(job: Job, task: Task) -> Task | None:
     """Return None if the task is finished, or else the task with every kind of result to write."""
     intact = job.results.intact(task.name, task.fingerprint, task.is_stack)
-    return None if task.kinds <= intact else replace(task, kinds=task.kinds | intact)
+    if task.kinds <= intact:
+        return None
+    # An outdated file is made again, even if this run does not ask for its kind.
+    return replace(task, kinds=task.kinds | job.results.kinds_present(task.name))
 
 
 def _tasks_of_file(job: Job, record: ModelRecord, file: Task) -> list[Task]:
@@ -103,12 +123,12 @@ def _planned(job: Job, record: ModelRecord, task: Task, series: Series) -> Task:
     other_files = tuple(path.resolve() for path in series.other_files)
     task = replace(task, part=series.part, other_files=other_files)
     try:
-        stack = Stack(task.path, series, job.reading.axes)
-        chosen = choose_input(record, stack, job.reading, job.options.diameter)
+        stack = Stack(task.path, series, job.read_options.axes)
+        chosen = choose_input(record, stack, job.read_options, job.options.diameter)
     except InputError as error:
         return replace(task, error=describe_failure(task, error))
     content = [list(_file_fingerprint(path)) for path in (task.path / task.part, *other_files)]
-    reading = [
+    image_identity = [
         content,
         task.series,
         stack.stored_axes,
@@ -117,14 +137,16 @@ def _planned(job: Job, record: ModelRecord, task: Task, series: Series) -> Task:
         repr(stack.calibration),
     ]
     options = asdict(job.options) | {"diameter": None, "scale": chosen.scale}
-    decisive = json.dumps([job.version, job.model_digest, options, reading])
+    decisive = json.dumps([job.version, job.model_digest, options, image_identity])
     fingerprint = hashlib.sha256(decisive.encode()).hexdigest()
     return replace(
         task,
         fingerprint=fingerprint,
+        input_digest=hashlib.sha256(json.dumps([content, task.series]).encode()).hexdigest(),
         axes=stack.axes,
         shape=stack.shape,
         channels=chosen.channels,
+        has_other_channels=len(stack.channel_names) > len(chosen.channels),
         pixel_size=stack.calibration.pixel_size,
         scale=chosen.scale,
         kinds=job.extras | {"masks"},
@@ -149,7 +171,8 @@ def _file_fingerprint(path: Path) -> Iterator[object]:
         return
     status = path.stat()
     yield status.st_size, status.st_mtime_ns
-    # Frames of one camera are of one size, and some disks keep times in whole seconds.
+    # Size and time are not enough: a camera's frames all have one size, and some disks keep times
+    # in whole seconds.
     with path.open("rb") as file:
         file.seek(max(status.st_size - SAMPLED_BYTES, 0) // 2)
         yield hashlib.sha256(file.read(SAMPLED_BYTES)).hexdigest()

@@ -1,7 +1,8 @@
-"""The files that cover a whole run: its record, its page, and the table of all its cells."""
+"""The files that cover a whole results folder: its record, its report, and its two tables."""
 
+import csv
 import json
-import tempfile
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -12,84 +13,144 @@ from keras_w3.batch.job import Job
 from keras_w3.batch.plan import Task, unfinished
 from keras_w3.batch.report import MAX_THUMBNAILS, render_page
 from keras_w3.batch.results_folder import OVERWRITE_ADVICE, ResultFolder, checksum
-from keras_w3.batch.writers.cell_files import join_tables
+from keras_w3.batch.writers.cell_files import join_tables, open_table
 from keras_w3.errors import UsageError
-from keras_w3.io.layout.suffixes import JOINED_TABLE_FILE, REPORT_FILE, RUN_FILE
+from keras_w3.io.atomic import draft_folder
+from keras_w3.io.layout.suffixes import IMAGES_TABLE_FILE, JOINED_TABLE_FILE, REPORT_FILE, RUN_FILE
+from keras_w3.io.tables import as_spreadsheet_text
 from keras_w3.models.record import ModelRecord
 
+logger = logging.getLogger(__name__)
 
-def check_joined_table(results: ResultFolder) -> None:
-    """Raise UsageError if the user has edited the joined table."""
-    path = results.folder / JOINED_TABLE_FILE
-    try:
-        is_ours = _table_mark(results, path).exists()
-    except FileNotFoundError:
-        return
-    if not is_ours:
-        raise UsageError(f"{path}: was edited. {OVERWRITE_ADVICE}")
+Entry = dict[str, Any]
+MODEL_HASH_LENGTH = 12
+IMAGE_COLUMNS = (
+    "cells",
+    "median_diameter_px",
+    "median_confidence",
+    "scale",
+    "estimated_diameter_px",
+    "pixel_size_um",
+)
 
 
-def write_summary(
-    job: Job, tasks: Sequence[Task], failures: Mapping[str, str]
-) -> list[dict[str, Any]]:
-    """Write the run's files for the `tasks` of all shards, and return each task's entry."""
+def check_joined_tables(results: ResultFolder) -> None:
+    """Raise UsageError if the user has edited a table that covers the whole folder."""
+    for path in (results.folder / name for name in (JOINED_TABLE_FILE, IMAGES_TABLE_FILE)):
+        if path.exists() and not _table_mark(results, path).exists():
+            raise UsageError(f"{path}: was edited. {OVERWRITE_ADVICE}")
 
-    def current_entries() -> list[dict[str, Any]]:
-        return [_entry(job, task, failures.get(task.name)) for task in tasks]
 
-    job.results.state_dir.mkdir(parents=True, exist_ok=True)
-    _write(job, entries := current_entries())
-    # Another shard may have ended meanwhile, and this one has just replaced its fuller summary.
-    if _any_waiting(entries) and not _any_waiting(entries := current_entries()):
-        _write(job, entries)
+def write_summary(job: Job, tasks: Sequence[Task], failures: Mapping[str, str]) -> list[Entry]:
+    """Write the run record, report and tables, and return each image's entry.
+
+    They cover the `tasks` of all shards, and the folder's other results.
+    """
+    results = job.results
+    # Runs take turns, so that the last one to end includes the results of all others.
+    with results.lock(), draft_folder(results.state_dir) as drafts:
+        entries = {task.name: _entry_of(job, task, failures.get(task.name)) for task in tasks}
+        for name, earlier in _earlier_entries(results, tasks).items():
+            if entries.get(name, {}).get("status") != "done":
+                entries[name] = earlier | entries.get(name, {})
+        ordered = [entries[name] for name in sorted(entries)]
+        _write_drafts(job, ordered, drafts)
+        for draft in drafts.iterdir():
+            draft.replace(results.folder / draft.name)
+    return ordered
+
+
+def _earlier_entries(results: ResultFolder, tasks: Sequence[Task]) -> dict[str, Entry]:
+    """Return the entries of all results in the folder, and of the images that failed before.
+
+    Results that an image has left under a former name are left out, or its cells would count twice.
+    """
+    names = {task.name for task in tasks}
+    sources = {results.relative(task.path) for task in tasks if not task.error}
+
+    def exists(entry: Entry) -> bool:
+        return (results.folder / entry["source"]).exists()
+
+    stored = {name: entry for name in results.names() if (entry := _stored_entry(results, name))}
+    present = {entry.get("input_digest") for entry in stored.values() if exists(entry)} - {None}
+
+    def is_renamed(entry: Entry) -> bool:
+        was_moved = not exists(entry) and entry.get("input_digest") in present
+        return entry["name"] not in names and (was_moved or entry["source"] in sources)
+
+    if renamed := [name for name in stored if is_renamed(stored[name])]:
+        message = "Results left out of the joined files, as the image was renamed: %d, such as %s."
+        logger.info(message, len(renamed), renamed[0])
+    entries = {name: stored[name] | {"from_earlier_run": True} for name in stored.keys() - renamed}
+    for name, entry in results.recorded_entries().items():
+        is_retried = name in names or entry["source"] in sources
+        if entry["status"] == "failed" and exists(entry) and not is_retried:
+            entries.setdefault(name, entry)
     return entries
 
 
-def _any_waiting(entries: Sequence[dict[str, Any]]) -> bool:
-    return any(entry["status"] == "waiting" for entry in entries)
-
-
-def _write(job: Job, entries: Sequence[dict[str, Any]]) -> None:
-    with tempfile.TemporaryDirectory(dir=job.results.state_dir) as drafts:
-        _write_drafts(job, entries, Path(drafts))
-        for draft in Path(drafts).iterdir():
-            draft.replace(job.results.folder / draft.name)
-
-
-def _write_drafts(job: Job, entries: Sequence[dict[str, Any]], drafts: Path) -> None:
+def _write_drafts(job: Job, entries: Sequence[Entry], drafts: Path) -> None:
     results, record = job.results, _record(job, entries)
-    done = [entry["name"] for entry in entries if entry["status"] == "done"]
-    manifests = {name: results.manifest(name) for name in done[:MAX_THUMBNAILS]}
+    held = [entry["name"] for entry in entries if "cells" in entry]
+    manifests = {name: results.manifest(name) for name in held[:MAX_THUMBNAILS]}
     thumbnails = {name: manifest.thumbnail for name, manifest in manifests.items() if manifest}
     (drafts / RUN_FILE).write_text(json.dumps(record, indent=2) + "\n")
     (drafts / REPORT_FILE).write_text(render_page(record, thumbnails), "utf-8", "replace")
-    tables = [results.paths(name, ["table"])["table"] for name in done]
-    if tables and all(map(Path.exists, tables)) and not _any_waiting(entries):
-        join_tables(tables, drafts / JOINED_TABLE_FILE)
+    _write_images_table(drafts / IMAGES_TABLE_FILE, entries)
+    _table_mark(results, drafts / IMAGES_TABLE_FILE).touch()
+
+    tables = {name: path for name in held if (path := results.unchanged(name, "table"))}
+    if tables or (results.folder / JOINED_TABLE_FILE).exists():
+        # Where the user has edited or deleted an image's own table, its rows stay as they were.
+        carried = {
+            name for name in held if name not in tables and results.was_written(name, "table")
+        }
+        earlier = results.folder / JOINED_TABLE_FILE
+        rows_of = join_tables(list(tables.values()), drafts / JOINED_TABLE_FILE, earlier, carried)
         _table_mark(results, drafts / JOINED_TABLE_FILE).touch()
-    else:
-        (results.folder / JOINED_TABLE_FILE).unlink(missing_ok=True)
+        if lacking := [name for name in held if name not in tables and name not in rows_of]:
+            message = "Images that %s lacks, as they have no table: %d, such as %s."
+            logger.warning(message, JOINED_TABLE_FILE, len(lacking), lacking[0])
 
 
-def _entry(job: Job, task: Task, error: str | None) -> dict[str, Any]:
+def _write_images_table(path: Path, entries: Sequence[Entry]) -> None:
+    with open_table(path, "w") as file:
+        writer = csv.writer(file)
+        writer.writerow(["image", "status", *IMAGE_COLUMNS, "channel", "model", "flags"])
+        for entry in entries:
+            values = (entry.get(name) for name in IMAGE_COLUMNS)
+            shown = (f"{value:.4g}" if isinstance(value, float) else value for value in values)
+            channel = " ".join(map(str, entry.get("channels") or []))
+            model = entry.get("model_sha256", "")[:MODEL_HASH_LENGTH]
+            flags = " ".join(entry.get("flags", []))
+            writer.writerow(
+                [as_spreadsheet_text(entry["name"]), entry["status"], *shown, channel, model, flags]
+            )
+
+
+def _entry_of(job: Job, task: Task, error: str | None) -> Entry:
     entry = {"name": task.name, "source": job.results.relative(task.path), "series": task.series}
     error = error or task.error
-    manifest = None if error or unfinished(job, task) else job.results.manifest(task.name)
-    if manifest is None:
-        error = error or job.results.failure(task.name, task.fingerprint)
-        return entry | ({"status": "failed", "error": error} if error else {"status": "waiting"})
-    return entry | {
-        "status": "done",
-        "cells": manifest.cells,
-        "axes": task.axes,
-        "shape": task.shape,
-        "channels": [channel + 1 for channel in task.channels],
-        "pixel_size_um": task.pixel_size,
-        "scale": task.scale,
-    }
+    if (
+        not error
+        and not unfinished(job, task)
+        and (stored := _stored_entry(job.results, task.name))
+    ):
+        return stored | entry
+    error = error or job.results.failure(task.name, task.fingerprint)
+    return entry | ({"status": "failed", "error": error} if error else {"status": "waiting"})
 
 
-def _record(job: Job, entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _stored_entry(results: ResultFolder, name: str) -> Entry | None:
+    """Return the entry of the results that the folder holds under `name`, if any."""
+    manifest = results.manifest(name)
+    if manifest is None or not results.paths(name, ["masks"])["masks"].exists():
+        return None
+    entry = {"name": name, "source": manifest.source, "series": manifest.series, "status": "done"}
+    return entry | {"cells": manifest.cells} | manifest.details
+
+
+def _record(job: Job, entries: Sequence[Entry]) -> dict[str, Any]:
     model = asdict(ModelRecord.read(job.model))
     kept = ("written_by", "cell_diameter", "pixel_size", "scale", "channel_names", "thresholds")
     return {
@@ -97,12 +158,16 @@ def _record(job: Job, entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "written": datetime.now().astimezone().isoformat(timespec="seconds"),
         "model": {"path": str(job.model), "sha256": job.model_digest} | {k: model[k] for k in kept},
         "settings": asdict(job.options)
-        | {"channel": job.reading.channel, "axes": job.reading.axes, "save": sorted(job.extras)},
+        | {
+            "channel": job.read_options.channel,
+            "axes": job.read_options.axes,
+            "save": sorted(job.extras),
+        },
         "cells": sum(entry.get("cells", 0) for entry in entries),
         "images": entries,
     }
 
 
 def _table_mark(results: ResultFolder, table: Path) -> Path:
-    """Return the empty file that marks this content as ours. Shards add these without a lock."""
+    """Return the path of the empty file that marks this table's content as written by keras-w3."""
     return results.state_dir / f"{checksum(table):08x}.table"

@@ -10,5 +10,5 @@ def align(rows: list[list[str]], text_columns: int = 1) -> list[str]:
 
 
 def as_spreadsheet_text(name: str) -> str:
-    """A spreadsheet would run a name such as "=A1" as a formula."""
+    """Escape a name such as "=A1", which a spreadsheet would run as a formula."""
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name

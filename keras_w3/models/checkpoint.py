@@ -13,7 +13,9 @@ from keras_w3.io.atomic import replacing
 from keras_w3.io.records import from_stored
 from keras_w3.settings import FIRST_OUTLINED_CHANCE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# How the data is split and checksummed. A fit keeps the way that it began with.
+DATA_FORMAT = 2
 
 
 @dataclass
@@ -35,12 +37,17 @@ class RunState:
     best_tally: list[Any] = field(default_factory=list)
     annotated_share: float = 1.0
     outlined_chance: float = FIRST_OUTLINED_CHANCE
+    colour: bool = False
+    data_format: int = DATA_FORMAT
     history: list[dict[str, float]] = field(default_factory=list)
 
 
 @dataclass
 class Checkpoint:
-    """`network` is the Keras configuration, so the file opens whatever the default network is."""
+    """A run's state, with its network, weights and optimiser.
+
+    `network` is the Keras configuration, so the file opens whatever the default network is.
+    """
 
     state: RunState
     network: dict[str, Any]
@@ -75,6 +82,8 @@ class Checkpoint:
             raise UsageError(f"{path}: is damaged. Delete it, and fit again.") from error
         if header["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path}: was written by a newer keras-w3. Upgrade keras-w3.")
+        if header["format_version"] == 1:
+            header["state"]["data_format"] = 1
         return cls(from_stored(RunState, header["state"]), header["network"], **groups)
 
 

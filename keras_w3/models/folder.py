@@ -3,13 +3,14 @@
 import hashlib
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib import resources
 from pathlib import Path
 
 from keras_w3.errors import UsageError
 from keras_w3.io.atomic import require_folder_or_nothing
 from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
+from keras_w3.io.locks import claiming
 
 RECORD_FILE = "model.json"
 NETWORK_FILE = "network.keras"
@@ -43,13 +44,22 @@ def find_version(model: str | Path | None) -> Path:
     return versions[-1]
 
 
-def check_can_hold_models(folder: Path) -> None:
+def _check_can_hold_models(folder: Path) -> None:
     require_folder_or_nothing(folder, "model")
     if (folder / SAVED_MODEL_FILE).exists():
         raise UsageError(f"{folder}: is one version of a model. Give the folder above it.")
     for version in _versions(folder):
         if not (version / SAVED_MODEL_FILE).exists():
             raise UsageError(f"{version}: would be taken for a model version. Give a new folder.")
+
+
+def claiming_model(folder: Path) -> AbstractContextManager[None]:
+    """Keep other fits and exports out of `folder`, whose checkpoint and draft they would share."""
+    _check_can_hold_models(folder)
+    advice = (
+        f"{folder}: another fit or export is writing here. Wait for it, or give another `output`."
+    )
+    return claiming(folder, [CHECKPOINT_FILE], advice)
 
 
 def has_versions(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """model.json, which describes one version of a model, and the migration of its older formats."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import Any
 
 from keras_w3 import __version__
 from keras_w3.errors import InputError, UsageError
+from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
 from keras_w3.io.records import from_stored
-from keras_w3.models.folder import RECORD_FILE, damaged
-from keras_w3.models.outputs import CLASSES, MAPS
+from keras_w3.models.folder import NETWORK_FILE, RECORD_FILE, damaged
+from keras_w3.models.outputs import CLASSES, MAPS, SIZE_OUTPUTS
 from keras_w3.settings import DEFAULT_METHOD, SAME_PIXEL_SIZE
 
 FORMAT_VERSION = 2
@@ -31,6 +33,8 @@ class ModelRecord:
     outputs: list[str]
     channels: int = 1
     channel_names: list[str] = field(default_factory=list)
+    colour: bool = False
+    checksums: dict[str, str] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
     written_by: str = f"keras-w3 {__version__}"
 
@@ -40,36 +44,58 @@ class ModelRecord:
         return tuple(self.channel_names or [""] * self.channels)
 
     @property
+    def estimates_size(self) -> bool:
+        return set(SIZE_OUTPUTS) <= set(self.outputs)
+
+    @property
     def validation_summary(self) -> str:
         scores = self.validation[DEFAULT_METHOD]
-        return f"validation PQ {scores['pq']:.3f}, AP50 {scores['ap50']:.3f}"
+        error = f" ± {2 * scores['pq_error']:.2f}" if "pq_error" in scores else ""
+        cells = scores["tp"] + scores["fn"]
+        return (
+            f"validation PQ {scores['pq']:.2f}{error}, AP50 {scores['ap50']:.2f}, on {cells} cells"
+        )
 
-    def scale_for(self, diameter: float | None, pixel_size: float | None) -> float:
-        """Return the factor by which an image is resized for the network.
+    def scale_for(self, diameter: float | None, pixel_size: float | None) -> float | None:
+        """Return the factor by which an image is resized, or None if the model is to estimate it.
 
-        A given cell diameter counts before the image's pixel size.
+        A given cell diameter counts first, and then the image's pixel size.
         """
         if not diameter and pixel_size and self.pixel_size:
             ratio = self.pixel_size / pixel_size
-            diameter = (
-                None if max(ratio, 1 / ratio) < SAME_PIXEL_SIZE else self.cell_diameter * ratio
-            )
-            if diameter and not BELIEVABLE_DIAMETERS[0] <= diameter <= BELIEVABLE_DIAMETERS[1]:
+            if max(ratio, 1 / ratio) < SAME_PIXEL_SIZE:
+                return self.scale
+            diameter = self.cell_diameter * ratio
+            if not BELIEVABLE_DIAMETERS[0] <= diameter <= BELIEVABLE_DIAMETERS[1]:
                 raise InputError(
                     f"By its pixel size of {pixel_size:g} µm, cells would be {diameter:.1f} px"
                     " across. Give their true size as `diameter`."
                 )
-        return self.scale * (self.cell_diameter / diameter if diameter else 1)
+        if diameter:
+            return self.scale * (self.cell_diameter / diameter)
+        return None if self.estimates_size else self.scale
 
     def diameter_at(self, scale: float) -> float:
         """Return the cell diameter, in an image's own pixels, for which `scale` is right."""
         return self.cell_diameter * self.scale / scale
 
     def write(self, version: Path) -> None:
-        """Write the record in the present format, whichever format it was read from."""
-        current = {"format_version": FORMAT_VERSION, "written_by": ModelRecord.written_by}
+        """Write the record in the present format, with the checksums of the weights beside it."""
+        current: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "written_by": ModelRecord.written_by,
+        }
+        files = (version / name for name in (SAVED_MODEL_FILE, NETWORK_FILE))
+        current["checksums"] = {path.name: _sha256(path) for path in files if path.exists()}
         text = json.dumps(asdict(self) | current, indent=2)
         (version / RECORD_FILE).write_text(text + "\n", "utf-8")
+
+    def require_intact(self, path: Path) -> None:
+        """Raise UsageError if that file of the model differs from the checksum stored for it."""
+        if path.name in self.checksums and (
+            not path.exists() or _sha256(path) != self.checksums[path.name]
+        ):
+            raise damaged(path)
 
     @classmethod
     def read(cls, version: Path) -> "ModelRecord":
@@ -81,6 +107,11 @@ class ModelRecord:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(path) from error
         raise UsageError(f"{path}: was written by a newer keras-w3. Upgrade keras-w3.")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:

@@ -34,11 +34,11 @@ def images(run, field):
 
 
 def results(folder="w3_results"):
-    """The content of all but the two files that hold the time of the run."""
+    """The content of all but the files that describe the run."""
     files = (
         path
         for path in Path(folder).glob("*")
-        if path.name not in ("w3_run.json", "w3_report.html")
+        if path.name not in ("w3_run.json", "w3_report.html", "w3_images.csv")
     )
     return {path.name: path.read_bytes() for path in files if path.is_file()}
 
@@ -86,34 +86,36 @@ def test_work_is_kept_unless_input_settings_or_model_changed(run, images, shippe
     os.utime("in/00.tif", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert redone() == ["00", "02"]
     assert len(redone("--save", "rois")) == 3 and "00_w3_overlay.png" in results()
-    assert len(redone("--diameter", 25)) == 3 and "00_w3_rois.zip" not in results()
+    assert len(redone("--diameter", 25)) == 3 and "00_w3_rois.zip" in results()
     shutil.copytree(shipped.path, "copy")
     assert redone("--diameter", 25, "-m", "copy") == []
     Path("copy/model.json").write_text(Path("copy/model.json").read_text() + " ")
     assert len(redone("--diameter", 25, "-m", "copy")) == 3
 
 
-def test_the_joined_table_stays_while_every_image_has_its_own(run, images):
+def test_the_joined_table_stays_and_the_run_says_which_images_it_lacks(run, images):
     images(2)
     run("segment", "in")
     joined = results()["w3_cells.csv"]
     run("segment", "in", "--save", "rois")
     assert results()["w3_cells.csv"] == joined
     shutil.copy("in/00.tif", "in/02.tif")
-    run("segment", "in", "--save", "rois")
-    assert "w3_cells.csv" not in results()
+    assert "w3_cells.csv lacks" in run("segment", "in", "--save", "rois").stderr
+    assert results()["w3_cells.csv"] == joined
 
 
-@pytest.mark.parametrize("name", ["00_w3_rois.zip", "00_w3_cells.csv", "w3_cells.csv"])
+@pytest.mark.parametrize(
+    "name", ["00_w3_rois.zip", "00_w3_cells.csv", "w3_cells.csv", "w3_images.csv"]
+)
 def test_a_result_that_someone_worked_in_is_not_replaced(run, images, name):
     images(1)
     run("segment", "in", "--save", "all")
     Path("w3_results", name).write_text("corrected")
     result = run("segment", "in", "--flips")
     assert result.exit_code == 2 and f"{name}: was edited" in result.stderr
-    assert results()[name] == b"corrected"
+    assert Path("w3_results", name).read_text() == "corrected"
     assert run("segment", "in", "--save", "all", "--overwrite").exit_code == 0
-    assert results()[name] != b"corrected"
+    assert Path("w3_results", name).read_bytes() != b"corrected"
 
 
 def test_results_in_the_input_folder_are_no_input_but_may_not_replace_one(run, images):
@@ -164,14 +166,19 @@ def test_moved_images_keep_their_results_and_others_may_not_take_them(run, image
     before = times()
     Path("in").rename("moved")
     assert run("segment", "moved", "--save", "none").exit_code == 0 and times() == before
+    assert run("segment", "moved", "--save", "none", "--flips").exit_code == 0
     Path("moved/01.tif").replace("moved/00.tif")
     result = run("segment", "moved", "--save", "none")
-    assert result.exit_code == 2 and f"was made from {Path('in/00.tif')}" in result.stderr
+    assert result.exit_code == 0 and "Results replaced" in result.stderr
+    Path("moved").rename("in")
+    Path("in/00.tif").write_bytes(Path("in/00.tif").read_bytes() + b"other")
+    result = run("segment", "in", "--save", "none")
+    assert result.exit_code == 2 and f"was made from {Path('moved/00.tif')}" in result.stderr
 
 
 def test_a_failure_keeps_earlier_results_and_says_so(run, images):
     images(1)
-    run("segment", "in", "--save", "none")
+    run("segment", "in")
     before, result = results(), run("segment", "in", "--channel", "7")
     assert result.exit_code == 1 and "results of an earlier run" in result.stderr
     assert results() == before and statuses() == ["failed"]

@@ -118,7 +118,7 @@ def test_every_form_reads_back_to_the_same_pixels(tmp_path, axes, shape):
     for feature, row in zip(features, table(paths["table"]), strict=True):
         polygon, properties = shapely.geometry.shape(feature["geometry"]), feature["properties"]
         assert polygon.is_valid and polygon.area == int(row["area_px"])
-        assert (properties["objectType"], properties["name"]) == ("detection", row["label"])
+        assert (properties["objectType"], properties["name"]) == ("annotation", row["label"])
         assert properties["measurements"]["mean_c1"] == int(row["label"])
     assert any(
         shapely.geometry.shape(each["geometry"]).boundary.geom_type != "LineString"

@@ -19,11 +19,10 @@ def test_an_unknown_key_is_passed_over(shipped, tmp_path):
     assert ModelRecord.read(tmp_path) == shipped.record
 
 
-def test_a_further_output_changes_neither_the_maps_nor_the_loss(monkeypatch, rng):
-    network = build_unet(outputs=(*outputs.OUTPUTS, "further"), widths=(8, 8))
+def test_further_outputs_change_neither_the_maps_nor_the_loss(rng):
     with pytest.raises(ValueError, match="are described"):
-        freeze(network)
-    monkeypatch.setattr(outputs, "OUTPUTS", (*outputs.OUTPUTS, "further"))
+        freeze(build_unet(outputs=(*outputs.OUTPUTS, "further"), widths=(8,) * 4))
+    network = build_unet(outputs=outputs.OUTPUTS, widths=(8,) * 4)
     without = keras.Model(network.input, network.output[..., : len(outputs.MAPS)])
     image = rng.random((1, 16, 16, 1), np.float32)
     assert np.allclose(freeze(network)(tf.constant(image)), without(image), atol=1e-5)

@@ -59,6 +59,13 @@ def test_the_interrupted_fit_resumes():
     assert pq_against_stored_labels(version) > 0.9
 
 
+def test_the_interrupted_fit_refuses_other_annotations():
+    path = "annotated/masks/nuclei_1.tif"
+    tifffile.imwrite(path, tifffile.imread(path) * (tifffile.imread(path) > 1))
+    with pytest.raises(keras_w3.InputError, match="other images or annotations"):
+        keras_w3.fit("annotated", "interrupted", resume=True)
+
+
 def test_the_results_are_kept_and_added_to(run):
     before, joined = files_of_images(), Path("results/w3_cells.csv").read_text("utf-8")
     shutil.copy("images/plane.tif", "images/recent.tif")
@@ -68,6 +75,16 @@ def test_the_results_are_kept_and_added_to(run):
     assert Path("results/w3_cells.csv").read_text("utf-8").startswith(joined)
     images = json.loads(Path("results/w3_run.json").read_text())["images"]
     assert [image["status"] for image in images] == ["done"] * 3
+
+
+def test_the_results_stay_in_the_joined_files_of_a_run_on_other_images(run):
+    joined = Path("results/w3_cells.csv").read_text("utf-8")
+    shutil.copy("images/plane.tif", "recent.tif")
+    Path("results/w3_run.json").unlink()
+    assert run("segment", "recent.tif", "-o", "results").exit_code == 0
+    assert Path("results/w3_cells.csv").read_text("utf-8").startswith(joined)
+    movie = json.loads(Path("results/w3_run.json").read_text())["images"][0]
+    assert (movie["axes"], movie["shape"], movie["flags"]) == ("TYX", [2, 96, 112], ["unchecked"])
 
 
 def test_an_edited_result_is_still_protected(run):

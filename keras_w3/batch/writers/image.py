@@ -20,14 +20,17 @@ THUMBNAIL_SIDE = 256
 
 
 class ResultWriter:
-    """`paths` has a file for "masks" and for each extra output. `channels` went to the network."""
+    """Writes the result files of one image.
+
+    `paths` has a file for "masks" and for each extra output. `channels` went to the network.
+    """
 
     def __init__(
         self, paths: Mapping[str, Path], name: str, image: Stack, channels: tuple[int, ...]
     ) -> None:
         self._paths, self._image, self._channels = paths, image, channels
         self.cells, self.thumbnail = 0, ""
-        self.needs_measures = "table" in paths or "geojson" in paths
+        self._needs_measures = "table" in paths or "geojson" in paths
         self.probabilities = None
         if "probabilities" in paths:
             self.probabilities = ProbabilityFile(paths["probabilities"], image)
@@ -49,7 +52,7 @@ class ResultWriter:
             picture.putpalette(PALETTE.tobytes())
             picture.save(self._paths["overlay"], "PNG", compress_level=1)
         columns: Columns = {}
-        if self.needs_measures:
+        if self._needs_measures:
             columns = measure_shapes(labels, self._image.calibration.pixel)
             columns["confidence"] = confidence
             at_hand = dict(zip(self._channels, np.moveaxis(pixels, -1, 0), strict=True))
@@ -69,7 +72,10 @@ class ResultWriter:
 
 
 def _thumbnail(pixels: np.ndarray, labels: np.ndarray) -> str:
-    """A JPEG in base 64. It is drawn at twice the size, or small cells would be all outline."""
+    """Return the overlay as a small JPEG in base 64.
+
+    It is drawn at twice the size, or small cells would be all outline.
+    """
     step = math.ceil(max(labels.shape) / (2 * THUMBNAIL_SIDE))
     picture = Image.fromarray(draw_overlay(pixels[::step, ::step], labels[::step, ::step]))
     # Pillow's own thumbnail rounds the short side of a long strip down to nothing.

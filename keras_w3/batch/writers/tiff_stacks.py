@@ -11,7 +11,7 @@ import tifffile
 from keras_w3.io.images.stack import Stack
 from keras_w3.models.outputs import CLASSES
 
-# Spooled bytes that may well pass a classic TIFF's 4 GB once they are written.
+# Above this many spooled bytes, the written file may pass a classic TIFF's limit of 4 GB.
 BIG_FILE_BYTES = 2**30
 
 
@@ -31,7 +31,7 @@ class PlaneSpool:
         self._latest, self._highest = np.ascontiguousarray(plane), max(self._highest, plane.max())
 
     def write(self, palette: np.ndarray | None = None) -> None:
-        """Write ImageJ's TIFF, or OME's for what that cannot hold."""
+        """Write an ImageJ TIFF, or an OME-TIFF if the file is very large or labels need 32 bits."""
         image, options = self._image, imagej_options(self._image)
         kind = (
             np.uint8 if palette is not None else np.uint16 if self._highest < 2**16 else np.uint32
@@ -57,13 +57,13 @@ class PlaneSpool:
         for path in self._spooled:
             values = np.frombuffer(imagecodecs.zstd_decode(path.read_bytes()), self._latest.dtype)
             yield values.reshape(self._latest.shape).astype(kind, copy=False)
-        # Labels are never negative, and a copy of a huge plane would be the peak of memory.
+        # A view is safe as labels are never negative, and a copy would raise the peak memory.
         is_same_size = self._latest.itemsize == np.dtype(kind).itemsize
         yield self._latest.view(kind) if is_same_size else self._latest.astype(kind)
 
 
 class ProbabilityFile:
-    """Three float channels for each plane, filled part by part."""
+    """A TIFF with three float channels for each plane, which is filled tile by tile."""
 
     def __init__(self, path: Path, image: Stack) -> None:
         self._path, self._shape = path, (image.planes, len(CLASSES), *image.plane_shape)
@@ -80,7 +80,7 @@ class ProbabilityFile:
         self._offset = written[0]
 
     def put(self, plane: int, window: tuple[slice, slice], probabilities: np.ndarray) -> None:
-        # Row by row, since a memory map would keep all that it touched in memory.
+        # Rows are written one by one, since a memory map would keep all that it touched in memory.
         rows, columns = window
         with self._path.open("r+b") as file:
             for channel, part in enumerate(np.ascontiguousarray(probabilities.transpose(2, 0, 1))):
@@ -114,7 +114,7 @@ def _ome_options(image: Stack) -> dict[str, Any]:
     }
     options = {"ome": True, "metadata": _known(stated)}
     if steps.x and steps.y:
-        # ImageJ reads these, and not OME's.
+        # ImageJ reads the resolution tags, and not OME's pixel size.
         options |= {"resolution": (1e4 / steps.x, 1e4 / steps.y), "resolutionunit": "centimeter"}
     return options
 
