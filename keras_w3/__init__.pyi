@@ -1,6 +1,7 @@
 from .analysis.picture import overlay
 from .analysis.table import measure
-from .batch.folder_run import RunSummary, segment
+from .batch.folder_run import segment
+from .batch.outcome import RunSummary
 from .errors import Cancelled, DivergedError, InputError
 from .exporting.export import export
 from .graph.normalisation import normalise

@@ -53,14 +53,14 @@ def as_choice(name: str, value: Any, allowed: Sequence[str]) -> str:
 def as_path(name: str, value: Any) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise wrong(name, "a path", value)
-    return Path(value)
+    return Path(value).expanduser()
 
 
 def as_paths(name: str, value: Any) -> list[Path]:
     values = list(value) if _is_collection(value) else [value]
     if not values or not all(isinstance(each, str | os.PathLike) for each in values):
         raise wrong(name, "a path or a list of paths", value)
-    return list(map(Path, values))
+    return [as_path(name, each) for each in values]
 
 
 def as_axes(value: Any) -> str | None:

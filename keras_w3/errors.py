@@ -1,4 +1,4 @@
-"""Errors that a user can cure. Each message is one line that names the cause and the cure.
+"""Errors that a user can fix. Each message is one line that names the cause and the remedy.
 
 Messages name an argument as Python does, between backticks, as in `resume=True`. The command line
 rewrites those into its own options.

@@ -9,7 +9,7 @@ from typing import TypeVar
 from keras_w3.arguments import wrong
 from keras_w3.errors import Cancelled
 
-# Gets the share of the whole call that is done, and an estimate of the seconds left.
+# A listener gets the share of the whole call that is done, and an estimate of the seconds left.
 ProgressListener = Callable[[float, float], object]
 
 Item = TypeVar("Item")
@@ -57,7 +57,7 @@ class Progress:
             if seconds_left is None:
                 seconds_left = (time.monotonic() - self.started) * (1 - share) / share
             self.on_progress(self._of_whole(share), seconds_left + self.seconds_after)
-        # A call that has finished returns its result.
+        # A call that has finished returns its result, even if it was cancelled meanwhile.
         if self._of_whole(share) < 1:
             self.check()
 
@@ -76,5 +76,5 @@ class Progress:
         return self.last if share >= 1 else self.first + share * (self.last - self.first)
 
 
-# For work that nobody watches.
+# This is the default for work that has no listener and cannot be cancelled.
 UNWATCHED = Progress()

@@ -21,6 +21,7 @@ DEFAULT_METHOD = "watershed"
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 RECIPES = ("default", "paper")
 LOSSES = ("w3", "bwm", "unet", "lovasz")
+AUTO = "auto"
 SCRATCH = "scratch"
 SHIPPED = "the shipped model"
 DEFAULT_MINUTES = 10.0
@@ -55,6 +56,16 @@ MAX_OUTLINE_BYTES = 250_000_000
 DIAMETER_RANGE = (14.0, 26.0)
 # Enlarging further would cost much and show the network nothing new.
 MAX_SCALE = 3.0
+# The network's output `log_diameter` is 0 for this diameter, and reliable between the next two.
+UNIT_DIAMETER = 24.0
+MEASURABLE_DIAMETERS = (6.0, 70.0)
+# An image is left as it is if its estimated cell diameter lies in the first range. Any other is
+# rescaled to the nearer end of the second, where resampled cells are outlined best.
+USUAL_DIAMETERS, RESCALED_DIAMETERS = (14.0, 48.0), (18.0, 32.0)
+# The diameter is estimated on the middle of a plane, which has at most this side.
+SIZING_SIDE = 2304
+# Normalised intensities are clipped at this many times the contrast.
+INTENSITY_LIMIT = 8.0
 BETA_PER_DIAMETER = 0.75
 SIGMA_PER_DIAMETER = 0.15
 
@@ -149,12 +160,15 @@ class SegmentOptions:
     """How a model is applied to a plane. See docs/segmenting.md."""
 
     method: str = DEFAULT_METHOD
-    diameter: float | None = None
+    # A number, or None for "auto", once it is checked.
+    diameter: Any = None
     flips: bool = False
     tile: int | None = None
 
     def __post_init__(self) -> None:
         as_choice("method", self.method, METHODS)
+        if isinstance(self.diameter, str) and self.diameter == AUTO:
+            vars(self)["diameter"] = None
         _check(self, as_positive, "diameter")
         _check(self, as_flag, "flips")
         _check(self, partial(as_whole, least=MIN_TILE), "tile")
@@ -184,6 +198,12 @@ class Augmentation:
     noisy_share: float = 0.1
     noise: float = 0.15
     noise_grain: float = 2.0
+    spoilt_share: float = 0.12
+
+    def for_brightness(self, brightness: float) -> "Augmentation":
+        """Lower the noise and the offset for cells that an artefact has dimmed."""
+        level = min(2 * brightness, 1)
+        return replace(self, offset=level * self.offset, noise=level * self.noise)
 
     def for_cells(self, count: int) -> "Augmentation":
         """A few hundred cells are soon learnt by heart, which costs more than the blur of warps."""
@@ -197,6 +217,7 @@ _PAPER_AUGMENTATION = {
     "gain_factor": 1.0,
     "offset": 0.0,
     "noisy_share": 0.0,
+    "spoilt_share": 0.0,
 }
 
 
@@ -205,8 +226,9 @@ class Validation:
     """How much is held out, and how often it is scored."""
 
     share: float = 0.15
-    # With fewer images, whole ones would not represent the set: a strip of each is held out.
-    min_images_to_hold_out_whole: int = 20
+    # With fewer images, the few held out whole would not represent the set, so each gives a strip.
+    min_images_to_hold_out_whole: int = 100
+    max_images: int = 64
     # Bounds the time that scoring and tuning take.
     max_pixels: int = 4_000_000
     rounds: int = 5
@@ -215,10 +237,20 @@ class Validation:
     max_checkpoint_time_share: float = 0.03
 
 
+@dataclass(frozen=True)
+class FlagLimits:
+    """Beyond these an image is flagged. docs/results.md defines the figures."""
+
+    sureness: float = 0.7
+    saturated_share: float = 0.5
+    # Of the median diameter to the model's usual one, in either direction.
+    size_ratio: float = 4.0
+    fitted_size_ratio: float = 2.0
+
+
 _LEVELS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _AREAS = (0.0, 8.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0, 128.0)
-# Higher ones gain little on clear validation images, and drop most real cells of harder ones.
-_CONFIDENCES = (0.0, 0.6, 0.7, 0.75, 0.8)
+_CONFIDENCES = (0.0, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9)
 
 # For each of a rule's thresholds: where tuning starts, and the values that it may take.
 Candidates = dict[str, tuple[float, tuple[float, ...]]]

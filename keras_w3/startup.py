@@ -11,19 +11,21 @@ _ERRORS_ONLY = "3"
 
 
 def configure_tensorflow() -> None:
-    """Choose speed and silence, in a process that runs only keras-w3. Call it before the import.
+    """Make TensorFlow fast and quiet, in a process that runs only keras-w3. Call it before import.
 
     Setting TF_CPP_MIN_LOG_LEVEL=0 shows all that TensorFlow has to say.
     """
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", _ERRORS_ONLY)
     if platform.machine() in ("x86_64", "AMD64"):
-        # TensorFlow leaves it off on many processors where it is faster.
+        # TensorFlow leaves oneDNN off on many processors where it is faster.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def import_tensorflow() -> None:
     """Import TensorFlow, without its start-up messages if its log level asks for none."""
+    # Otherwise one process takes all of a GPU's memory, and no other worker can use it.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL") != _ERRORS_ONLY:
         import_module("tensorflow")
         return

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -22,6 +21,8 @@ def rng():
 
 @pytest.fixture(scope="session")
 def shipped():
+    # The readers are also tested where TensorFlow is not installed.
+    pytest.importorskip("tensorflow")
     return keras_w3.load()
 
 
@@ -54,6 +55,8 @@ def training_folder(tmp_path_factory):
 @pytest.fixture
 def run(tmp_path, monkeypatch, shipped):
     """Run the command in an empty folder. A traceback fails the test."""
+    import tensorflow as tf
+
     load = tf.saved_model.load
     # Loading takes a second, and most tests need only the shipped model.
     monkeypatch.setattr(

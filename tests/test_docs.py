@@ -45,7 +45,7 @@ def workspace(run, shipped, monkeypatch):
     # On an untrained network the search for thresholds is long, and shows nothing.
     monkeypatch.setattr(
         "keras_w3.exporting.version.tune",
-        lambda _, candidates, __: {name: start for name, (start, _) in candidates.items()},
+        lambda _, candidates, *others: {name: start for name, (start, _) in candidates.items()},
     )
     for name, source in {
         "examples/nuclei": EXAMPLES,

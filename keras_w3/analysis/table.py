@@ -1,4 +1,4 @@
-"""The table of cells: a row for each, with its place, size, shape and intensities."""
+"""The table of cells: a row for each, with its position, size, shape and intensities."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from keras_w3.arguments import as_axes, as_positive
+from keras_w3.io.annotations.mask_faults import require_not_an_image
 from keras_w3.io.annotations.masks import read_ids
 from keras_w3.io.images.arrays import Array, image_and_label_stacks, stated_axes
 from keras_w3.io.images.stack import Stack
@@ -20,7 +21,7 @@ def measure(
     axes: str | None = None,
     pixel_size: float | None = None,
 ) -> dict[str, np.ndarray]:
-    """Measure every cell's place, size, shape and mean intensities.
+    """Measure every cell's position, size, shape and mean intensities.
 
     Parameters
     ----------
@@ -56,6 +57,7 @@ def measure(
     for plane in range(stack.planes):
         ids = read_ids(masks, plane)
         cells = np.maximum(renumber(ids), 0)
+        require_not_an_image(cells, masks.path)
         position = {axis.lower(): at for axis, at in stack.position(plane).items()}
         if position and not (axes or stated_axes(pixels)):
             position = {"plane": plane}
@@ -69,7 +71,7 @@ def measure(
 def measure_channels(
     labels: np.ndarray, stack: Stack, plane: int, at_hand: Mapping[int, np.ndarray] | None = None
 ) -> Columns:
-    """Return each cell's mean in every channel. Those that are `at_hand` are not read again."""
+    """Return each cell's mean in every channel. Channels in `at_hand` are not read again."""
     uses, columns = Counter(stack.channel_names), {}
     for channel, name in enumerate(stack.channel_names):
         values = (at_hand or {}).get(channel)

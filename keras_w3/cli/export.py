@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import keras_w3
-from keras_w3.cli.options import reading_options
+from keras_w3.cli.options import channel_and_axes_options
 from keras_w3.cli.terminal import progress_bar
 
 
@@ -17,7 +17,7 @@ from keras_w3.cli.terminal import progress_bar
     "--val", type=click.Path(path_type=Path), help="Tune the thresholds on this annotated folder."
 )
 @click.option("--complete", is_flag=True, help="In --val, every cell is outlined.")
-@reading_options
+@channel_and_axes_options
 def export(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Combine MODELS into one SavedModel, or write a single one anew."""
     from keras_w3.models.record import ModelRecord

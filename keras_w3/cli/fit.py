@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import keras_w3
-from keras_w3.cli.options import reading_options
+from keras_w3.cli.options import channel_and_axes_options
 from keras_w3.cli.terminal import progress_bar
 from keras_w3.settings import (
     DEFAULT_MINUTES,
@@ -44,7 +44,7 @@ from keras_w3.settings import (
     default=None,
     help="Every cell is outlined: learn all else, such as debris, as background.",
 )
-@reading_options
+@channel_and_axes_options
 @click.option("--resume", is_flag=True, help="Carry on with an interrupted fit.")
 @click.option(
     "--recipe", type=click.Choice(RECIPES), help="paper: its network and optimiser, slow."

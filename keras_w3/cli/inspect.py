@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from keras_w3.cli.options import reading_options
+from keras_w3.cli.options import channel_and_axes_options
 from keras_w3.cli.terminal import progress_bar
 from keras_w3.progress import Progress
 from keras_w3.settings import INSPECTION_FOLDER
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
     default=INSPECTION_FOLDER,
     help="Folder for the pictures.",
 )
-@reading_options
+@channel_and_axes_options
 def inspect(data: Path, output: Path, channel: tuple[str, ...] | None, axes: str | None) -> None:
     """Check annotated images before training.
 

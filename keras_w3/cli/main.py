@@ -16,7 +16,7 @@ from keras_w3.cli.terminal import show_library_messages, with_flags
 from keras_w3.errors import DivergedError, InputError, UsageError
 from keras_w3.startup import configure_tensorflow
 
-# The exit status that shells give a process ended by Ctrl-C.
+# Shells give this exit status to a process that Ctrl-C has ended.
 INTERRUPTED = 130
 
 
@@ -29,6 +29,9 @@ class _Commands(click.Group):
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
+        except MemoryError:
+            click.echo("Error: out of memory. Cut the images into smaller ones.", err=True)
+            sys.exit(1)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -5,18 +5,22 @@ from pathlib import Path
 
 import click
 
+from keras_w3.settings import AUTO
+
 model_option = click.option(
     "-m", "--model", type=click.Path(path_type=Path), help="By default, the shipped model."
 )
 diameter_option = click.option(
     "--diameter",
-    type=click.FloatRange(1, 10_000),
-    metavar="PX",
-    help="A typical cell's diameter, if it differs from that in training.",
+    type=lambda text: text if text == AUTO else click.FloatRange(1, 10_000)(text),
+    default=AUTO,
+    metavar=f"PX|{AUTO}",
+    help="A typical cell's diameter. With auto, the shipped model estimates it for each image, and"
+    " a fitted model goes by the pixel size or takes it to be as in training.",
 )
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+def channel_and_axes_options(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option(
         "--axes", help="The axes of files that do not state them, such as ZYX, TYX or CYX."
     )(command)

@@ -6,7 +6,7 @@ import click
 
 import keras_w3
 from keras_w3.cli.evaluate import choose_format, score_formats
-from keras_w3.cli.options import diameter_option, model_option, reading_options
+from keras_w3.cli.options import channel_and_axes_options, diameter_option, model_option
 from keras_w3.cli.terminal import progress_bar
 from keras_w3.errors import UsageError
 from keras_w3.settings import (
@@ -29,7 +29,7 @@ from keras_w3.settings import (
     default=RESULTS_FOLDER,
     help="Results folder.",
 )
-@reading_options
+@channel_and_axes_options
 @diameter_option
 @click.option(
     "--save",

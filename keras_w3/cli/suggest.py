@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from keras_w3.cli.options import diameter_option, model_option, reading_options
+from keras_w3.cli.options import channel_and_axes_options, diameter_option, model_option
 from keras_w3.cli.terminal import progress_bar
 from keras_w3.io.layout.suffixes import SUGGESTIONS_TABLE_FILE
 from keras_w3.progress import Progress
@@ -24,14 +24,14 @@ from keras_w3.settings import DEFAULT_PLACES, SUGGESTIONS_FOLDER
     "--places", type=click.IntRange(1), default=DEFAULT_PLACES, help="How many, over all images."
 )
 @diameter_option
-@reading_options
+@channel_and_axes_options
 @click.option("--overwrite", is_flag=True, help="Replace the suggestions that are in the folder.")
 def suggest(
     data: Path,
     model: Path | None,
     output: Path,
     places: int,
-    diameter: float | None,
+    diameter: float | str,
     channel: tuple[str, ...] | None,
     axes: str | None,
     overwrite: bool,
@@ -45,10 +45,10 @@ def suggest(
     from keras_w3.io.images.channels import ReadOptions
     from keras_w3.suggestion.folder_run import suggest_in_folder
 
-    reading = ReadOptions.given(channel, axes)
+    read_options = ReadOptions.given(channel, axes)
     with progress_bar() as show:
         suggestions, failed = suggest_in_folder(
-            data, output, model, places, diameter, reading, overwrite, Progress(show)
+            data, output, model, places, diameter, read_options, overwrite, Progress(show)
         )
     if suggestions is not None:
         best = [each for each in suggestions if each.outline.role is Role.PLACE]

@@ -1,4 +1,4 @@
-"""What reaches the terminal besides results: our messages do, other libraries' chatter does not."""
+"""Progress bars and log messages in the terminal. Other libraries' messages are silenced."""
 
 import logging
 import re
@@ -55,7 +55,7 @@ def show_library_messages(group: click.Group) -> None:
     library.handlers = [_AboveProgressBar(group)]
     library.setLevel(logging.INFO)
     library.propagate = False
-    # A damaged or oversized file gets one line of ours.
+    # Decoders are silenced, since keras-w3 reports a damaged or oversized file in one line.
     warnings.filterwarnings("ignore", module="PIL|zarr|nd2")
     for decoder in ("tifffile", "imagecodecs", "roifile", "liffile"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
@@ -63,7 +63,7 @@ def show_library_messages(group: click.Group) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[ProgressListener]:
-    """Give a listener that draws a bar in a terminal, and writes a line each minute to a log."""
+    """Yield a listener that draws a bar in a terminal, or else logs a line each minute."""
     from tqdm import tqdm
 
     layout, last_line = "{percentage:3.0f}% |{bar}| {desc}", time.monotonic()

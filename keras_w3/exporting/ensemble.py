@@ -1,4 +1,4 @@
-"""Writing stored networks anew: one as it is, or several as the paper's ensemble, COMB."""
+"""Exporting stored networks again: one as it is, or several as the paper's ensemble, COMB."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from keras_w3.models.outputs import MAPS, outputs_of
 from keras_w3.models.record import ModelRecord
 from keras_w3.network.storage import load_network
 from keras_w3.progress import Progress
-from keras_w3.samples.sample import load_samples
+from keras_w3.samples.sample import at_pixel_size, load_samples
 from keras_w3.samples.split import limit_pixels, validation_pixels
 from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates
 
@@ -32,7 +32,7 @@ def export_versions(
     output: Path,
     val: TrainingSet | None,
     complete: bool,
-    reading: ReadOptions,
+    read_options: ReadOptions,
     progress: Progress,
 ) -> Path:
     """Add a version to the model `output` that combines `versions`, and return its folder."""
@@ -49,8 +49,9 @@ def export_versions(
     if val is None:
         logger.info("Thresholds are carried over. Give `val` to tune them again.")
     else:
-        reading = replace(reading, inputs=record.inputs)
-        samples = load_samples(val, complete, reading, progress.stage(0.1, 0.2))
+        read_options = replace(read_options, inputs=record.inputs)
+        samples = load_samples(val, complete, read_options, progress.stage(0.1, 0.2), record.colour)
+        samples = at_pixel_size(samples, record.pixel_size)
         samples = limit_pixels(np.random.default_rng(0), samples, validation_pixels(record.scale))
         validator = Validator(frozen, samples, record.scale, progress)
         record = tuned(record, validator, candidates, progress.stage(0.2, 0.7))
@@ -70,7 +71,10 @@ def ensemble_candidates() -> dict[str, Candidates]:
 
 
 def _after_softmax(name: str, threshold: float) -> float:
-    """Where a threshold lands once the second softmax squeezes probabilities into 0.21 to 0.58."""
+    """Return the equivalent of `threshold` for an ensemble.
+
+    Its second softmax squeezes probabilities into the range 0.21 to 0.58.
+    """
 
     def squeezed(probability: float) -> float:
         # At an outline two classes share all the probability.
@@ -112,4 +116,5 @@ def _ensemble_record(versions: Sequence[Path], records: Sequence[ModelRecord]) -
         validation={},
         training=training,
         outputs=list(MAPS),
+        colour=all(record.colour for record in records),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_w3.arguments import Channels, PathLike, as_flag, as_path, as_paths
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.training_set import TrainingSet, TrainingSource
-from keras_w3.models.folder import check_can_hold_models, find_version
+from keras_w3.models.folder import claiming_model, find_version
 from keras_w3.progress import Progress, ProgressListener
 from keras_w3.startup import import_tensorflow
 
@@ -50,12 +50,12 @@ def export(
     >>> keras_w3.export(keras_w3.load().path, "copy").as_posix()
     'copy/1'
     """
-    progress, reading = Progress(on_progress, cancel), ReadOptions.given(channel, axes)
+    progress, read_options = Progress(on_progress, cancel), ReadOptions.given(channel, axes)
     versions = list(map(find_version, as_paths("models", models)))
     output, complete = as_path("output", output), as_flag("complete", complete)
-    check_can_hold_models(output)
-    held_out = None if val is None else TrainingSet.given("val", val, reading.axes)
-    import_tensorflow()
-    from keras_w3.exporting.ensemble import export_versions
+    held_out = None if val is None else TrainingSet.given("val", val, read_options.axes)
+    with claiming_model(output):
+        import_tensorflow()
+        from keras_w3.exporting.ensemble import export_versions
 
-    return export_versions(versions, output, held_out, complete, reading, progress)
+        return export_versions(versions, output, held_out, complete, read_options, progress)

@@ -1,6 +1,6 @@
 """The SavedModel's signatures. docs/serving.md lists them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,20 +15,24 @@ from keras_w3.graph.normalisation import (
     apply_statistics,
     measure_baseline,
     measure_statistics,
+    shared_contrast,
     statistics_of_blocks,
     summarise_blocks,
 )
 from keras_w3.graph.rules import decode, paper_watershed_rule, threshold_rule
+from keras_w3.graph.sizing import estimate_diameter, middle_of, scale_for_diameter
 from keras_w3.models.outputs import BACKGROUND, CLASSES, MAPS, PROBABILITIES
+from keras_w3.models.record import ModelRecord
 from keras_w3.settings import DEFAULT_METHOD, METHODS
 
-# Shapes for one image. Signatures add a leading batch axis to each, as TF Serving requires.
+# These shapes are for one image. Signatures add a leading batch axis, as TF Serving requires.
 _SPECS = {
     "image": tf.TensorSpec([None, None, None]),
     "image_bytes": tf.TensorSpec([], tf.string),
     "baseline": tf.TensorSpec([None, 3]),
     "blocks": tf.TensorSpec([None, 4, None, None]),
     "statistics": tf.TensorSpec([None, 3]),
+    "size": tf.TensorSpec([2]),
     "origin": tf.TensorSpec([2]),
     "maps": tf.TensorSpec([None, None, len(MAPS)]),
     "probabilities": tf.TensorSpec([None, None, len(CLASSES)]),
@@ -41,34 +45,43 @@ Stage = Callable[..., tf.Tensor]
 
 
 def write_saved_model(
-    folder: Path,
-    network: Network,
-    thresholds: Mapping[str, Mapping[str, float]],
-    scale: float,
-    channels: int,
+    folder: Path, network: Network, record: ModelRecord, size_network: Network | None = None
 ) -> None:
-    """Export a frozen `network` with its pre- and post-processing."""
-    inputs_of = partial(to_inputs, channels=channels)
+    """Export a frozen `network` with its pre- and post-processing.
+
+    With a `size_network`, the signatures that take no `scale` estimate one for each image.
+    """
+    inputs_of = partial(to_inputs, channels=record.channels, colour=record.colour)
 
     def statistics_of(image: tf.Tensor) -> tf.Tensor:
         return measure_statistics(inputs_of(image))
+
+    def normalised(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
+        statistics = shared_contrast(statistics) if record.colour else statistics
+        return apply_statistics(inputs_of(image), statistics)
+
+    def estimate_size(image: tf.Tensor) -> tf.Tensor:
+        assert size_network
+        middle = middle_of(image)
+        diameter = estimate_diameter(size_network, normalised(middle, statistics_of(middle)))
+        return tf.stack([diameter, scale_for_diameter(diameter)])
 
     def maps_given(
         image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor, origin: tf.Tensor
     ) -> tf.Tensor:
         return tf.cond(
             tf.reduce_any(statistics[:, 1] > 0),
-            lambda: predict_maps(
-                network, apply_statistics(inputs_of(image), statistics), scale, origin
-            ),
+            lambda: predict_maps(network, normalised(image, statistics), scale, origin),
             lambda: tf.one_hot(tf.fill(tf.shape(image)[:2], BACKGROUND), len(MAPS)),
         )
 
     def decoder(method: str) -> Stage:
-        return _trace(lambda maps, s: decode(method, maps, thresholds[method], s), "maps", "scale")
+        thresholds = record.thresholds[method]
+        return _trace(lambda maps, s: decode(method, maps, thresholds, s), "maps", "scale")
 
-    # Traced once each, so that all signatures share one copy of the network and the rules.
+    # Each stage is traced once, so that all signatures share one copy of the network and rules.
     tile_maps_of = _trace(maps_given, "image", "statistics", "scale", "origin")
+    size_of = _trace(estimate_size, "image")
     decoders = {method: decoder(method) for method in METHODS}
 
     def maps_of(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
@@ -77,13 +90,17 @@ def write_saved_model(
     def blocks_of(image: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
         return summarise_blocks(inputs_of(image), baseline)
 
+    def scale_of(image: tf.Tensor) -> tf.Tensor:
+        return size_of(image)[1] if size_network else tf.constant(record.scale)
+
     def labels_of(
-        image: tf.Tensor, scale: tf.Tensor = scale, method: str = DEFAULT_METHOD
+        image: tf.Tensor, scale: tf.Tensor | None = None, method: str = DEFAULT_METHOD
     ) -> tf.Tensor:
+        scale = scale_of(image) if scale is None else scale
         return decoders[method](maps_of(image, statistics_of(image), scale), scale)
 
     def probabilities_of(image: tf.Tensor) -> tf.Tensor:
-        return maps_of(image, statistics_of(image), scale)[..., PROBABILITIES]
+        return maps_of(image, statistics_of(image), scale_of(image))[..., PROBABILITIES]
 
     def png_labels_of(data: tf.Tensor) -> tf.Tensor:
         return png.encode_labels(labels_of(png.decode_image(data)))
@@ -105,8 +122,10 @@ def write_saved_model(
     add("tile_blocks", blocks_of, ["image", "baseline"], "blocks")
     add("block_statistics", statistics_of_blocks, ["blocks", "baseline"], "statistics")
     add("tile_maps", tile_maps_of, ["image", "statistics", "scale", "origin"], "maps")
+    if size_network:
+        add("size", size_of, ["image"], "size")
     archive.write_out(str(folder), verbose=False)
-    write_warm_up(folder, channels)
+    write_warm_up(folder, record.channels)
 
 
 def _trace(stage: Stage, *inputs: str) -> Stage:
@@ -118,11 +137,11 @@ def _add_signature(
 ) -> None:
     def over_batch(*batches: tf.Tensor) -> dict[str, tf.Tensor]:
         def for_one_image(index: tf.Tensor) -> tf.Tensor:
-            # Indexed, since map_fn would copy each input to take it apart.
+            # The batch is indexed, since map_fn would copy each input to take it apart.
             result = stage(*(batch[index] for batch in batches))
             return tf.ensure_shape(result, _SPECS[output].shape)
 
-        # One image at a time: its result and the peak memory do not depend on the batch.
+        # Images run one at a time, so that results and peak memory do not depend on the batch.
         results = tf.map_fn(
             for_one_image,
             tf.range(tf.shape(batches[0])[0]),

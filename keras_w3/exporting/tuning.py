@@ -3,41 +3,34 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-import numpy as np
+from keras_w3.settings import THRESHOLD_CANDIDATES
 
-from keras_w3.settings import THRESHOLD_CANDIDATES, Candidates
+Thresholds = dict[str, float]
 
 # After this many values in a row that are no better, a direction is given up.
 PATIENCE = 2
-MAX_SHARE_UNDER_MIN_AREA = 0.1
+# A threshold moves only for a gain of this many standard errors.
+MIN_GAIN_IN_ERRORS = 2.0
 
 
-def initial_thresholds(rule: str) -> dict[str, float]:
+def initial_thresholds(rule: str) -> Thresholds:
     return {name: start for name, (start, _) in THRESHOLD_CANDIDATES[rule].items()}
 
 
-def sparing_small_cells(candidates: Candidates, areas: np.ndarray) -> Candidates:
-    """Keep `min_area` from rising into the outlined cells, whose `areas` are in network pixels.
-
-    Where few cells are outlined, the count of false ones is rough, and dropping real ones can
-    pass for a gain.
-    """
-    if "min_area" not in candidates:
-        return candidates
-    start, values = candidates["min_area"]
-    limit = max(start, np.quantile(areas, MAX_SHARE_UNDER_MIN_AREA))
-    return candidates | {"min_area": (start, tuple(area for area in values if area <= limit))}
-
-
 def tune(
-    quality_of: Callable[[dict[str, float]], float],
+    quality_of: Callable[[Thresholds], float],
     candidates: Mapping[str, tuple[float, Sequence[float]]],
     passes: int = 2,
-) -> dict[str, float]:
-    """Maximise `quality_of`, one threshold at a time. Each has a start and ascending values."""
+    error_of: Callable[[Thresholds, Thresholds], float] = lambda before, after: 0.0,
+) -> Thresholds:
+    """Maximise `quality_of`, one threshold at a time. Each has a start and ascending values.
+
+    `error_of` gives the standard error of the gain from one choice to another. A gain that chance
+    explains is not taken, since a few clear images would otherwise set the thresholds for all.
+    """
     remembered = cache(lambda items: quality_of(dict(items)))
 
-    def quality(thresholds: dict[str, float]) -> float:
+    def quality(thresholds: Thresholds) -> float:
         return remembered(tuple(thresholds.items()))
 
     best = {name: start for name, (start, _) in candidates.items()}
@@ -45,12 +38,14 @@ def tune(
         for name, (_start, values) in candidates.items():
             here = values.index(best[name])
             for direction in (values[here + 1 :], values[:here][::-1]):
-                failures = 0
+                failures, highest = 0, quality(best)
                 for value in direction:
                     trial = {**best, name: value}
-                    if quality(trial) > quality(best):
-                        best, failures = trial, 0
+                    if quality(trial) - quality(best) > MIN_GAIN_IN_ERRORS * error_of(best, trial):
+                        best = trial
+                    if quality(trial) > highest:
+                        failures, highest = 0, quality(trial)
                     # While nothing matches there is no slope to follow, so the search goes on.
-                    elif quality(best) > 0 and (failures := failures + 1) == PATIENCE:
+                    elif highest > 0 and (failures := failures + 1) == PATIENCE:
                         break
     return best

@@ -10,8 +10,9 @@ import tensorflow as tf
 from keras_w3.graph.frozen import Network
 from keras_w3.graph.maps import predict_maps
 from keras_w3.graph.rules import decode
-from keras_w3.metrics.incomplete import MatchCounts, count_predictions, tally
+from keras_w3.metrics.incomplete import MatchCounts, count_matches, total
 from keras_w3.metrics.panoptic import Scores, pool, score
+from keras_w3.metrics.uncertainty import gain_error
 from keras_w3.models.outputs import MAPS
 from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.samples.coverage import Coverage, clear_level, estimate_coverage
@@ -32,11 +33,12 @@ class Validator:
         progress: Progress = UNWATCHED,
     ) -> None:
         self.samples, self._progress = samples, progress
+        self._counts: dict[tuple, list[MatchCounts]] = {}
         self.scale = tf.constant(scale)
         self._maps_of = tf.function(
             partial(predict_maps, network),
             input_signature=[
-                tf.TensorSpec([None, None, samples[0].image.shape[-1]]),
+                tf.TensorSpec([None, None, None]),
                 tf.TensorSpec([]),
             ],
             autograph=False,
@@ -45,10 +47,13 @@ class Validator:
         self._clear_level = clear_level(samples, self.maps)
         self.chance = estimate_coverage(samples, samples, self.maps, self._clear_level).chance
 
-    def coverage_of(self, training: Sequence[Sample], survey: Sequence[Sample]) -> Coverage:
-        """Judge `training`, which is at the network's scale, by its part `survey`."""
-        maps = [self._predict(window.image, tf.constant(1.0)) for window in survey]
-        return estimate_coverage(training, survey, maps, self._clear_level)
+    def coverage_of(self, training: Sequence[Sample], windows: Sequence[Sample]) -> Coverage:
+        """Estimate how completely `training` is annotated, from the `windows` cut out of it.
+
+        Both are at the network's scale.
+        """
+        maps = [self._predict(window.image, tf.constant(1.0)) for window in windows]
+        return estimate_coverage(training, windows, maps, self._clear_level)
 
     def labels(self, rule: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
         self._progress.check()
@@ -57,17 +62,29 @@ class Validator:
         return [decoder(maps, values, self.scale).numpy() for maps in self.maps]
 
     def scores(self, rule: str, thresholds: Mapping[str, float]) -> Scores:
-        scores, counts = self.tally(rule, thresholds)
-        return replace(scores, fp=round(counts.false_cells(self.chance)))
-
-    def tally(self, rule: str, thresholds: Mapping[str, float]) -> tuple[Scores, MatchCounts]:
-        """Return the scores that take the labels at their word, and what corrects them."""
-        pairs = list(zip(self.labels(rule, thresholds), self.samples, strict=True))
+        pairs = zip(self.labels(rule, thresholds), self.samples, strict=True)
         scores = pool(score(found, sample.labels) for found, sample in pairs)
-        counts = (
-            count_predictions(found, sample.labels, sample.unchecked) for found, sample in pairs
+        return replace(
+            scores, fp=round(total(self.counts(rule, thresholds)).false_cells(self.chance))
         )
-        return scores, tally(scores, counts)
+
+    def pq(self, rule: str, thresholds: Mapping[str, float]) -> float:
+        return total(self.counts(rule, thresholds)).pq(self.chance)
+
+    def gain_error(
+        self, rule: str, before: Mapping[str, float], after: Mapping[str, float]
+    ) -> float:
+        return gain_error(self.counts(rule, before), self.counts(rule, after), self.chance)
+
+    def counts(self, rule: str, thresholds: Mapping[str, float]) -> list[MatchCounts]:
+        """Return each sample's match counts, which are cached."""
+        key = (rule, *thresholds.items())
+        if key not in self._counts:
+            pairs = zip(self.labels(rule, thresholds), self.samples, strict=True)
+            self._counts[key] = [
+                count_matches(found, each.labels, each.unchecked) for found, each in pairs
+            ]
+        return self._counts[key]
 
     def _predict(self, image: np.ndarray, scale: tf.Tensor) -> np.ndarray:
         self._progress.check()

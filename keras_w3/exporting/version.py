@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
 
 from keras_w3.exporting.plots import plot_history, plot_validation
 from keras_w3.exporting.signatures import write_saved_model
-from keras_w3.exporting.tuning import sparing_small_cells, tune
+from keras_w3.exporting.tuning import tune
 from keras_w3.exporting.validator import Validator
-from keras_w3.graph.frozen import Network
-from keras_w3.labels.cells import cell_areas
+from keras_w3.graph.frozen import Network, freeze_size_outputs
+from keras_w3.metrics.uncertainty import pq_error
 from keras_w3.models.folder import NETWORK_FILE, find_version, new_version
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import UNWATCHED, Progress
@@ -25,15 +26,18 @@ def tuned(
     progress: Progress = UNWATCHED,
 ) -> ModelRecord:
     """Return `record` with every rule's best thresholds, and the scores that they give."""
-    areas = cell_areas(sample.labels for sample in validator.samples) * record.scale**2
 
     def best_for(rule: str) -> dict[str, float]:
         passes = 2 if rule == DEFAULT_METHOD else 1
-        allowed = sparing_small_cells(candidates[rule], areas)
-        return tune(lambda trial: validator.scores(rule, trial).pq, allowed, passes)
+        quality_of, error_of = partial(validator.pq, rule), partial(validator.gain_error, rule)
+        return tune(quality_of, candidates[rule], passes, error_of)
 
     thresholds = {rule: best_for(rule) for rule in progress.over(candidates)}
-    scores = {rule: validator.scores(rule, best).as_dict() for rule, best in thresholds.items()}
+    scores = {
+        rule: validator.scores(rule, best).as_dict()
+        | {"pq_error": pq_error(validator.counts(rule, best), validator.chance)}
+        for rule, best in thresholds.items()
+    }
     return replace(record, thresholds=thresholds, validation=scores)
 
 
@@ -47,11 +51,12 @@ def write_version(
 ) -> Path:
     """Add a version to the model `output`, and return its folder."""
     with new_version(output) as draft:
-        write_saved_model(draft, frozen, record.thresholds, record.scale, record.channels)
+        size_network = None if trainable is None else freeze_size_outputs(trainable)
+        write_saved_model(draft, frozen, record, size_network)
         progress.report(0.7)
-        record.write(draft)
         if trainable is not None:
             trainable.save(draft / NETWORK_FILE)
+        record.write(draft)
         if "history" in record.training:
             plot_history(draft / "training.png", record.training["history"])
         if validator is not None:

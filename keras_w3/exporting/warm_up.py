@@ -12,8 +12,8 @@ SIDE = 64
 
 
 def write_warm_up(version: Path, channels: int) -> None:
-    """One request for each signature that most clients call."""
-    # Bright squares, since a blank image would never reach the network.
+    """Write a warm-up request for each signature that most clients call."""
+    # The image has bright squares, since a blank one would never reach the network.
     stripes = np.arange(SIDE) % 32 >= 16
     image = np.dstack([200 * np.outer(stripes, stripes).astype(np.uint8)] * channels)
     requests = {"serving_default": ("image", image[None].astype(np.float32))}

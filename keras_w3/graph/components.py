@@ -62,7 +62,8 @@ def drop_small(
     size = tf.maximum(tf.reduce_max(labels), 0) + 1
 
     def sum_by_cell(weights: tf.Tensor) -> tf.Tensor:
-        # Several times as fast as a segment sum. In float64, the threads' order does not show.
+        # Bincount is several times as fast as a segment sum. In float64, the order in which threads
+        # add does not affect the result.
         return tf.raw_ops.Bincount(
             arr=flat(labels), size=size, weights=tf.cast(weights, tf.float64)
         )

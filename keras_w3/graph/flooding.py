@@ -23,10 +23,10 @@ def flood(pixels: Pixels, height: tf.Tensor, markers: tf.Tensor) -> tf.Tensor:
     pixel_nodes = last_marker + 1 + tf.range(tf.size(undecided))
     nodes = tf.tensor_scatter_nd_update(markers, undecided[:, None], pixel_nodes)
 
-    # Counted from 1, which leaves 0 for a neighbour that is none of `pixels`.
+    # Pixels count from 1, which leaves 0 for a neighbour that is not among `pixels`.
     ends = tf.gather(flat(pixels.paint(indices + 1)), _neighbours(positions, pixels.shape))
     first, second = tf.tile(pixel_nodes, [4]), tf.gather(tf.pad(nodes, [[1, 0]]), ends)
-    # Edges to markers, and one of the two listings of each edge between undecided pixels.
+    # Keep the edges to markers, and one copy of each edge between undecided pixels.
     first, second, starts, ends = select(
         (second > 0) & (second < first), first, second, tf.tile(undecided, [4]), ends
     )
@@ -36,7 +36,10 @@ def flood(pixels: Pixels, height: tf.Tensor, markers: tf.Tensor) -> tf.Tensor:
 
 
 def _neighbours(positions: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
-    """The flat positions above, then left, right and below. At an edge, the position itself."""
+    """Return the flat positions above, then left, right and below.
+
+    At the image's edge, a position is its own neighbour.
+    """
     height, width = shape[0], shape[1]
     rows, columns = positions // width, positions % width
     steps = [
@@ -49,7 +52,7 @@ def _neighbours(positions: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
 
 
 def _edge_cost(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """One int64 that sorts by the higher of two heights and then the lower, with no rounding."""
+    """Return an exact int64 key that sorts by the higher of two heights, and then by the lower."""
 
     def in_order(height: tf.Tensor) -> tf.Tensor:
         bits = tf.cast(tf.bitcast(tf.abs(height), tf.int32), tf.int64)
@@ -77,7 +80,7 @@ def _grow_forest(
         parent = tf.where((chosen < edge_count) & (trees > last_marker), other_end, trees)
         is_mutual = tf.gather(parent, parent) == trees
         root = find_roots(tf.where(is_mutual, tf.minimum(parent, trees), parent))
-        # Numbered without gaps, so that each round is smaller than the last.
+        # Trees are renumbered without gaps, so that each round is smaller than the last.
         joined = tf.gather(number_kept(root == trees) - 1, root)
         first, second = tf.gather(joined, first), tf.gather(joined, second)
         is_open = (first != second) & (tf.maximum(first, second) > last_marker)

@@ -10,28 +10,27 @@ from keras_w3.settings import SIZE_MULTIPLE
 
 
 def to_grey(image: tf.Tensor) -> tf.Tensor:
-    """Return [H, W, 1] from one channel, RGB or RGBA. Any other channel count is an error."""
-    channels = tf.shape(image)[-1]
-    check = tf.debugging.Assert(
-        (channels == 1) | (channels == 3) | (channels == 4),
-        ["This model takes 1 channel, RGB or RGBA. Channels given:", channels],
-    )
-    with tf.control_dependencies([check]):
-        # Measured from the first channel, so that grey stored as RGB comes back bit for bit.
-        first = image[..., :1]
-        return first + tf.reduce_mean(image[..., :3] - first, axis=-1, keepdims=True)
+    """Return [H, W, 1] from grey or RGB."""
+    # The mean is relative to the first channel, so that grey stored as RGB comes back exactly.
+    first = image[..., :1]
+    return first + tf.reduce_mean(image - first, axis=-1, keepdims=True)
 
 
-def to_inputs(image: tf.Tensor, channels: int) -> tf.Tensor:
-    """Return [H, W, `channels`]. A one-channel network takes RGB too."""
-    if channels == 1:
-        return to_grey(image)
+def to_inputs(image: tf.Tensor, channels: int, colour: bool = False) -> tf.Tensor:
+    """Return [H, W, `channels`], or RGB for a one-channel network that uses `colour`.
+
+    Any other one-channel network gets the mean of red, green and blue. Alpha is dropped.
+    """
     given = tf.shape(image)[-1]
-    check = tf.debugging.Assert(
-        given == channels, [f"This model takes {channels} channels. Channels given:", given]
-    )
+    if channels == 1:
+        fits, allowed = (given == 1) | (given == 3) | (given == 4), "1 channel, RGB or RGBA"
+    else:
+        fits, allowed = given == channels, f"{channels} channels"
+    check = tf.debugging.Assert(fits, [f"This model takes {allowed}. Channels given:", given])
     with tf.control_dependencies([check]):
-        return tf.identity(image)
+        if channels > 1:
+            return tf.identity(image)
+        return image[..., :3] if colour else to_grey(image[..., :3])
 
 
 def rescale(image: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
@@ -45,7 +44,7 @@ def predict_maps(
 ) -> tf.Tensor:
     """Return the `MAPS` [H, W, maps], with the network run at `scale`.
 
-    A tile whose first row and column are at `origin` is sampled and pooled on the whole's grid.
+    A tile that starts at `origin` is sampled and pooled on the same grid as the whole image.
     """
     exact_scale, own_size = tf.cast(scale, tf.float64), tf.shape(normalised)[:2]
     exact_shift = tf.cast(origin, tf.float64) * exact_scale % SIZE_MULTIPLE
@@ -70,7 +69,7 @@ def predict_maps(
             -shift / scale,
         ),
     )
-    # Plane by plane, because tf.nn.softmax is slow over so short an axis.
+    # The softmax is done plane by plane, because tf.nn.softmax is slow over so short an axis.
     planes = tf.unstack(tf.transpose(logits, [2, 0, 1]), len(MAPS))
     highest = reduce(tf.maximum, planes[PROBABILITIES])
     odds = [tf.exp(logit - highest) for logit in planes[PROBABILITIES]]
@@ -81,7 +80,7 @@ def predict_maps(
 
 
 def _resample(image: tf.Tensor, size: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tensor:
-    """Antialiased and bilinear. What lies at p in `image` comes to lie at p × scale + shift."""
+    """Resample bilinearly with antialiasing, so that position p moves to p × scale + shift."""
     return tf.raw_ops.ScaleAndTranslate(
         images=image[None],
         size=size,

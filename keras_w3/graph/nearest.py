@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from keras_w3.graph.pixels import flat, select
 
-# Farther than any two pixels can be, and its square still fits an int64.
+# No two pixels are this far apart, and its square still fits an int64.
 _FAR = 2**30
 
 
@@ -62,7 +62,7 @@ class _ColumnIndex:
         self.labels = tf.pad(tf.gather(by_column, positions), [[1, 1]])
 
     def __call__(self, rows: tf.Tensor, columns: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Return the distance to that pixel, and its label."""
+        """Return the distance to the nearest labelled pixel in the column, and its label."""
         here = columns * self.height + rows
 
         def gap_to(entry: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras_w3.arguments import wrong
 from keras_w3.graph.pixels import flat, select
 from keras_w3.io.images.arrays import as_array
+from keras_w3.settings import INTENSITY_LIMIT
 
 BLOCK = 4
 SURROUNDINGS_IN_BLOCKS = 7
@@ -21,15 +22,9 @@ NOISE_TILE = 16
 STANDOUT_DEVIATIONS = 7.0
 # A field's usual detail, as a multiple of what its pixel noise explains.
 BLANK_DETAIL_PER_NOISE = 1.5
-FULL_DETAIL_PER_NOISE = 8.0
 # Squared differences three pixels apart against one apart: 1 for camera noise.
 BLANK_FAR_PER_NEAR = 1.1
-MAX_DEBRIS_DIMMING = 2.0
-# A speck that is too large for the median can reach into this many blocks.
-CLUMP_BLOCKS = 4
 MIN_CONTRAST_PER_NOISE = 10.0
-HOT_PIXEL_CONTRASTS = 2.0
-LIMIT = 8.0
 # The outline of a mosaic against its area, in sampled pixels: that of a square of 320 pixels.
 MAX_PERIMETER_PER_AREA = 0.05
 # In units of the image's spread. The square of more would overflow.
@@ -39,12 +34,14 @@ _IMAGE = tf.TensorSpec([None, None, None])
 _PER_CHANNEL = tf.TensorSpec([None, 3])
 
 
-def normalise(image: np.ndarray) -> np.ndarray:
+def normalise(image: np.ndarray, colour: bool = False) -> np.ndarray:
     """Bring raw intensities to what the network sees, as the SavedModel does.
 
     Parameters
     ----------
     image : array [H, W] or [H, W, C]
+    colour : bool
+        The channels are red, green and blue, and share one contrast so that the hue stays.
 
     Returns
     -------
@@ -59,7 +56,8 @@ def normalise(image: np.ndarray) -> np.ndarray:
     if len(as_array("image", image).shape) > 3:
         raise wrong("image", "one plane, [H, W] or [H, W, C]", image)
     raw = tf.constant(np.atleast_3d(np.asarray(image, np.float32)))
-    return apply_statistics(raw, measure_statistics(raw)).numpy()
+    statistics = measure_statistics(raw)
+    return apply_statistics(raw, shared_contrast(statistics) if colour else statistics).numpy()
 
 
 @tf.function(input_signature=[_IMAGE], autograph=False)
@@ -91,15 +89,18 @@ def statistics_of_blocks(blocks: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
 
 @tf.function(input_signature=[_IMAGE, _PER_CHANNEL], autograph=False)
 def apply_statistics(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
-    """Normalise [H, W, C], and mend hot and missing pixels from their neighbours."""
-    planes = tf.transpose(image, [2, 0, 1])
-    offset, contrast, is_padded = tf.unstack(statistics[:, None, None], 3, axis=-1)
-    measured = _is_measured(planes, is_padded > 0)
-    scaled = tf.math.divide_no_nan(tf.where(measured, planes, offset) - offset, contrast)
-    typical = _local_median(scaled)
-    trusted = measured & (tf.abs(scaled - typical) <= HOT_PIXEL_CONTRASTS)
-    mended = tf.clip_by_value(tf.where(trusted, scaled, typical), -LIMIT, LIMIT)
-    return tf.transpose(mended, [1, 2, 0])
+    """Normalise [H, W, C]. What was not measured becomes background."""
+    offset, contrast, is_padded = tf.unstack(statistics, 3, axis=-1)
+    centred = tf.where(_is_measured(image, is_padded > 0), image - offset, 0.0)
+    scaled = tf.math.divide_no_nan(centred, contrast)
+    return tf.clip_by_value(scaled, -INTENSITY_LIMIT, INTENSITY_LIMIT)
+
+
+def shared_contrast(statistics: tf.Tensor) -> tf.Tensor:
+    """Give red, green and blue their mean contrast, so that normalising them keeps their hue."""
+    offset, contrast, is_padded = tf.unstack(statistics, 3, axis=-1)
+    mean = contrast[0] + tf.reduce_mean(contrast - contrast[0])
+    return tf.stack([offset, tf.fill(tf.shape(contrast), mean), is_padded], axis=-1)
 
 
 def _for_each_channel(
@@ -163,12 +164,7 @@ def _channel_statistics(
 
     crowded_contrast = _quantile(deviation, 0.99)
     sparse_contrast = _standout_contrast(*select(stands_out, deviation, detail))
-    # In a field full of cells, all that stands out is debris.
-    is_full = usual_detail > FULL_DETAIL_PER_NOISE * block_noise
-    ceiling = tf.where(is_full, MAX_DEBRIS_DIMMING * crowded_contrast, sparse_contrast)
-    contrast = tf.reduce_max(
-        [crowded_contrast, tf.minimum(sparse_contrast, ceiling), MIN_CONTRAST_PER_NOISE * noise]
-    )
+    contrast = tf.reduce_max([crowded_contrast, sparse_contrast, MIN_CONTRAST_PER_NOISE * noise])
     has_structure = tf.reduce_any(
         [
             tf.reduce_any(stands_out),
@@ -254,5 +250,4 @@ def _standout_contrast(deviation: tf.Tensor, detail: tf.Tensor) -> tf.Tensor:
     descending, order = tf.math.top_k(deviation, tf.size(deviation))
     weights = tf.sqrt(tf.gather(detail, order))
     is_below = tf.cumsum(weights) >= 0.1 * tf.reduce_sum(weights)
-    is_below &= tf.range(tf.size(deviation)) >= CLUMP_BLOCKS
     return tf.maximum(tf.reduce_max(tf.where(is_below, descending, 0.0)), 0.0)

@@ -1,4 +1,4 @@
-"""Some pixels of a plane as a list, so that work follows their number and not the plane's size."""
+"""Sparse sets of pixels, so that the cost depends on their number and not on the plane's size."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,10 @@ import tensorflow as tf
 
 
 class Pixels(NamedTuple):
-    """`positions` are flat and ascending. Values that go with them are vectors in that order."""
+    """A subset of the pixels of a plane of `shape`.
+
+    `positions` are flat and ascending. Values that go with them are vectors in that order.
+    """
 
     positions: tf.Tensor
     shape: tf.Tensor
@@ -16,12 +19,12 @@ class Pixels(NamedTuple):
         return cls(tf.cast(flat(tf.where(flat(mask))), tf.int32), tf.shape(mask))
 
     def read(self, planes: tf.Tensor) -> tf.Tensor:
-        """Return [C, pixels] from [H, W, C]."""
+        """Return the values [C, pixels] of `planes` [H, W, C] at these pixels."""
         rows = tf.reshape(planes, [-1, tf.shape(planes)[-1]])
         return tf.transpose(tf.gather(rows, self.positions))
 
     def paint(self, values: tf.Tensor) -> tf.Tensor:
-        """Return [H, W], with 0 at all other pixels."""
+        """Return a plane [H, W] with `values` at these pixels, and 0 at all others."""
         return tf.reshape(scatter(values, self.positions, tf.reduce_prod(self.shape)), self.shape)
 
 
@@ -36,7 +39,7 @@ def select(keep: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:
 
 def scatter(values: tf.Tensor, indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """Return a vector of `size` zeros, with `values` at `indices`, which all differ."""
-    # Several times as fast as tf.scatter_nd.
+    # SparseToDense is several times as fast as tf.scatter_nd.
     return tf.raw_ops.SparseToDense(
         sparse_indices=indices,
         output_shape=[size],

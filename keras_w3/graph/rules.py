@@ -19,7 +19,7 @@ SEED_AREA_PER_MIN_AREA = 0.125
 
 
 def map_rule(maps: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
-    """The paper's MAP, then Eq. 4. A tie goes to the lower class."""
+    """Decode by the paper's MAP rule, and then Eq. 4. A tie goes to the lower class."""
     background, cell, touching = _probabilities(maps)
     is_cell = (cell > background) & (cell >= touching)
     is_touching = (touching > background) & (touching > cell)
@@ -29,7 +29,7 @@ def map_rule(maps: tf.Tensor, min_area: tf.Tensor) -> tf.Tensor:
 def threshold_rule(
     maps: tf.Tensor, gamma1: tf.Tensor, gamma2: tf.Tensor, min_area: tf.Tensor = 0.0
 ) -> tf.Tensor:
-    """The paper's TH, then Eq. 4."""
+    """Decode by the paper's threshold rule, TH, and then Eq. 4."""
     _, cell, touching = _probabilities(maps)
     is_touching = touching >= gamma2
     cells = label_mask((cell >= gamma1) & ~is_touching)
@@ -37,7 +37,10 @@ def threshold_rule(
 
 
 def paper_watershed_rule(maps: tf.Tensor, tau0: tf.Tensor, tau1: tf.Tensor) -> tf.Tensor:
-    """The paper's WT: background and cell markers flood z2 - z1. A pixel that is both is cell."""
+    """Decode by the paper's WT rule, in which background and cell markers flood z2 - z1.
+
+    A pixel that qualifies for both markers counts as cell.
+    """
     background, cell, touching = _probabilities(maps)
     cells = label_mask(cell >= tau1)
     background_marker = tf.reduce_max(cells) + 1
@@ -54,9 +57,10 @@ def watershed_rule(
     confidence: tf.Tensor,
     min_area: tf.Tensor,
 ) -> tf.Tensor:
-    """The default: seeds deep inside cells flood the foreground, which is a mask and no marker.
+    """Decode by the default rule: a watershed from seeds deep inside the cells.
 
-    A cell is kept if its mean foreground probability reaches `confidence`.
+    The foreground is a mask that limits the flooding, so the background needs no marker. A cell is
+    kept if its mean foreground probability reaches `confidence`.
     """
     inside = Pixels.of(1 - maps[..., BACKGROUND] >= foreground)
     values = inside.read(maps)

@@ -1,5 +1,6 @@
-"""What of a stack goes into a model: which channels, and at which scale. No pixel is read here."""
+"""Choosing the channels and the scale at which a stack goes into a model. No pixel is read."""
 
+import math
 from dataclasses import dataclass, replace
 
 from keras_w3.arguments import as_positive
@@ -12,10 +13,13 @@ from keras_w3.models.record import ModelRecord
 
 @dataclass(frozen=True)
 class ModelInput:
-    """The stack's `channels`, counted from 0, and the factor by which its planes are resized."""
+    """The stack's `channels`, counted from 0, and the factor by which its planes are resized.
+
+    `scale` is None where the model is to estimate it from the pixels.
+    """
 
     channels: tuple[int, ...]
-    scale: float
+    scale: float | None
 
 
 def choose_input(
@@ -26,9 +30,9 @@ def choose_input(
         scale = record.scale_for(diameter, stack.calibration.pixel_size)
     except InputError as error:
         raise InputError(f"{stack.path}: {error}") from error
-    height, width = stack.plane_shape
-    name = f"{stack.path}: the image, enlarged {scale:.1f} times"
-    require_within_limit(height * width * max(scale, 1) ** 2, name)
+    if scale:
+        name = f"{stack.path}: the image, enlarged {scale:.1f} times"
+        require_within_limit(math.prod(stack.plane_shape) * scale**2, name)
     return ModelInput(channels, scale)
 
 
@@ -42,12 +46,15 @@ def open_array(
     image = as_array("image", image)
     pixel_size = None if pixel_size is None else as_positive("pixel_size", pixel_size)
     axes, last = options.axes or stated_axes(image), image.shape[-1]
+    # The last dim of an xarray may have a name, such as "well", that means something else.
+    is_named = not str(getattr(image, "dims", ["dim_"])[-1]).startswith("dim_")
+    is_plane = len(image.shape) == 3 and not is_named
     if axes is None and len(image.shape) == 2:
         axes = "YX"
-    elif axes is None and len(image.shape) == 3 and last == record.channels:
+    elif axes is None and is_plane and last == record.channels:
         in_order = ",".join(map(str, range(1, last + 1)))
         axes, options = "YXC", replace(options, channel=options.channel or in_order)
-    elif axes is None and len(image.shape) == 3 and last in RGB_SAMPLES and record.channels == 1:
+    elif axes is None and is_plane and last in RGB_SAMPLES and record.channels == 1:
         axes = "YXS"
     elif axes is None:
         plane = "[H, W], or [H, W, 3 or 4] for RGB"

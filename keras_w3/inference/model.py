@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_w3.arguments import Channels
+from keras_w3.graph.vetting import require_harmless
 from keras_w3.inference.inputs import choose_input, open_array
 from keras_w3.inference.planes import segment_plane
+from keras_w3.inference.sizing import Sizing, size_stack
 from keras_w3.inference.tiles import Window
 from keras_w3.io.images.arrays import Array, in_stored_order
 from keras_w3.io.images.channels import ReadOptions
-from keras_w3.models.folder import damaged
+from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
+from keras_w3.models.folder import damaged, model_digest
 from keras_w3.models.outputs import CLASSES
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import Progress, ProgressListener
@@ -33,13 +37,19 @@ class Prediction:
     probabilities : numpy.ndarray
         Those of background, cell and touching, along a last axis added to the labels' shape.
     confidence : numpy.ndarray
-        From 0 to 1 for each cell, in the order of the rows of `measure`. For a single plane,
+        From 0 to 1 for each cell, ordered by T, then Z, then label. For a single plane,
         `confidence[i]` is that of the cell labelled i + 1.
+    scale : float
+        The factor by which the image was resized for the network.
+    estimated_diameter : float or None
+        The cells' diameter in pixels, if the model estimated it.
     """
 
     labels: np.ndarray
     probabilities: np.ndarray
     confidence: np.ndarray
+    scale: float
+    estimated_diameter: float | None
 
 
 class Model:
@@ -51,20 +61,33 @@ class Model:
         The version's folder.
     record : ModelRecord
         The content of its model.json.
+    digest : str
+        The SHA-256 by which results know the model.
     signatures : mapping
         The SavedModel's signatures, by name.
     """
 
     def __init__(self, version: Path) -> None:
-        self.path = version
+        self.path = version.absolute()
         self.record = ModelRecord.read(version)
+        self.record.require_intact(version / SAVED_MODEL_FILE)
+        require_harmless(version / SAVED_MODEL_FILE)
         try:
             self._saved_model = tf.saved_model.load(str(version))
         except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.
             raise damaged(version) from error
         self.signatures = self._saved_model.signatures
-        # The step that arrays, folder runs and `suggest` share.
-        self.segment_plane = partial(segment_plane, self.signatures)
+        self.digest = model_digest(version)
+
+    @property
+    def size_stack(self) -> Callable[..., Sizing]:
+        """The step that chooses a stack's scale, for arrays, folder runs and `suggest` alike."""
+        return partial(size_stack, self.signatures)
+
+    @property
+    def segment_plane(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+        """The step that segments one plane at that scale."""
+        return partial(segment_plane, self.signatures)
 
     def __repr__(self) -> str:
         return f"<keras_w3.Model {self.path}>"
@@ -73,7 +96,7 @@ class Model:
         self,
         image: Array,
         method: str = DEFAULT_METHOD,
-        diameter: float | None = None,
+        diameter: float | str | None = None,
         flips: bool = False,
         *,
         axes: str | None = None,
@@ -91,8 +114,10 @@ class Model:
             Raw intensities. A lazy array is computed one plane at a time.
         method : {"watershed", "threshold", "map"}
             How the network's probabilities become cells.
-        diameter : float, optional
-            A typical cell's diameter in pixels, if it differs from that in training.
+        diameter : float or "auto", optional
+            A typical cell's diameter in pixels. By default it follows from the pixel sizes, if both
+            are known. Otherwise the shipped model estimates it, once for a whole stack, and a
+            fitted model takes it to be as in training.
         flips : bool
             Average the network's output over the image's 8 mirrors and quarter turns.
         axes : str, optional
@@ -123,14 +148,16 @@ class Model:
         (3, 256, 256)
         """
         options = SegmentOptions(method, diameter, flips, tile)
-        reading, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
-        return self._predict(image, options, reading, pixel_size, progress, in_full=False).labels
+        read_options, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
+        return self._predict(
+            image, options, read_options, pixel_size, progress, in_full=False
+        ).labels
 
     def predict(
         self,
         image: Array,
         method: str = DEFAULT_METHOD,
-        diameter: float | None = None,
+        diameter: float | str | None = None,
         flips: bool = False,
         *,
         axes: str | None = None,
@@ -155,21 +182,21 @@ class Model:
         ((256, 256, 3), True)
         """
         options = SegmentOptions(method, diameter, flips, tile)
-        reading, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
-        return self._predict(image, options, reading, pixel_size, progress, in_full=True)
+        read_options, progress = ReadOptions.given(channel, axes), Progress(on_progress, cancel)
+        return self._predict(image, options, read_options, pixel_size, progress, in_full=True)
 
     def _predict(
         self,
         image: Array,
         options: SegmentOptions,
-        reading: ReadOptions,
+        read_options: ReadOptions,
         pixel_size: float | None,
         progress: Progress,
         in_full: bool,
     ) -> Prediction:
-        """Unless `in_full`, the probabilities are empty and the confidence is 0."""
-        stack, reading = open_array(self.record, image, reading, pixel_size)
-        chosen = choose_input(self.record, stack, reading, options.diameter)
+        """Segment each plane. Unless `in_full`, probabilities are empty and the confidence is 0."""
+        stack, read_options = open_array(self.record, image, read_options, pixel_size)
+        chosen = choose_input(self.record, stack, read_options, options.diameter)
         shape = (stack.planes, *stack.plane_shape)
         labels = np.empty(shape, np.int32)
         probabilities = np.empty((*shape, len(CLASSES) if in_full else 0), np.float32)
@@ -183,11 +210,13 @@ class Model:
             progress.report(pixels_done / labels.size)
 
         progress.check()
+        pixels = stack.read(0, chosen.channels)
+        sizing = self.size_stack(stack, chosen, pixels)
         for plane in range(stack.planes):
-            pixels, on_tile = stack.read(plane, chosen.channels), partial(take_tile, plane)
+            pixels = stack.read(plane, chosen.channels) if plane else pixels
             labels[plane], confidence = self.segment_plane(
-                pixels, options, chosen.scale, in_full, on_tile
+                pixels, options, sizing.scale, in_full, partial(take_tile, plane)
             )
             confidences.append(confidence)
-        in_order = (in_stored_order(planes, stack) for planes in (labels, probabilities))
-        return Prediction(next(in_order), next(in_order), np.concatenate(confidences))
+        labels, probabilities = (in_stored_order(each, stack) for each in (labels, probabilities))
+        return Prediction(labels, probabilities, np.concatenate(confidences), **vars(sizing))

@@ -13,7 +13,7 @@ from keras_w3.models.outputs import PROBABILITIES
 from keras_w3.settings import MIN_TILE, TILE, TILE_MARGIN, SegmentOptions
 
 Signatures = Mapping[str, Callable[..., dict[str, tf.Tensor]]]
-# Gets each tile's part of the plane once it is done, with its probabilities [h, w, 3].
+# A listener gets each finished tile's core window, with its probabilities [h, w, 3].
 TileListener = Callable[[Window, np.ndarray], None]
 
 

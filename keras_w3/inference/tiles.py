@@ -21,13 +21,16 @@ Window = tuple[slice, slice]
 
 @dataclass(frozen=True)
 class Tile:
-    """The cores of a plane's tiles partition it. `window` adds the margins."""
+    """One tile of a plane.
+
+    The cores of a plane's tiles partition it. `window` adds the margins.
+    """
 
     core: Window
     window: Window
 
     def within(self, part: Window) -> Window:
-        """A part of the plane, in the window's coordinates."""
+        """Return `part` of the plane in the coordinates of the tile's window."""
         rows, columns = (
             slice(side.start - whole.start, side.stop - whole.start)
             for side, whole in zip(part, self.window, strict=True)
@@ -36,7 +39,7 @@ class Tile:
 
 
 def cut_tiles(shape: tuple[int, ...], side: float, margin: float) -> list[Tile]:
-    """Tiles of about equal size in raster order, whose cores are at most about `side` long."""
+    """Return tiles of similar size in raster order, whose cores are at most about `side` long."""
     reach = GRID * math.ceil(margin / GRID)
 
     def spans(size: int) -> list[tuple[slice, slice]]:
@@ -68,7 +71,10 @@ class Stitcher:
         self._scores: list[np.ndarray] = [np.zeros(1)]
 
     def add(self, tile: Tile, labels: np.ndarray, scores: np.ndarray) -> None:
-        """`labels` covers the tile's window, and `scores` has a value for each of its cells."""
+        """Paste the tile's core, and link its cells to those of earlier tiles.
+
+        `labels` covers the tile's window, and `scores` has a value for each of its cells.
+        """
         core = labels[tile.within(tile.core)]
         inside = core > 0
         cells = core[inside]
@@ -95,7 +101,7 @@ class Stitcher:
 
 
 def _strips_before(tile: Tile) -> list[Window]:
-    """What earlier tiles have written just above the core, and just left of it."""
+    """Return the strips that earlier tiles have written just above the core and just left of it."""
     (rows, columns), (wide_rows, wide_columns) = tile.core, tile.window
     top = max(rows.start - SEAM_WIDTH, wide_rows.start)
     left = max(columns.start - SEAM_WIDTH, wide_columns.start)
@@ -107,7 +113,7 @@ def _same_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return [2, N]: the pairs of values that share most of the smaller one's pixels."""
     both = (first > 0) & (second > 0)
     shape = first.max(initial=0) + 1, second.max(initial=0) + 1
-    # As one number each, since np.unique is slow along an axis.
+    # Each pair is encoded as one number, since np.unique is slow along an axis.
     codes, shared = np.unique(
         np.ravel_multi_index((first[both], second[both]), shape), return_counts=True
     )

@@ -11,7 +11,7 @@ from keras_w3.labels.cells import renumber
 from keras_w3.labels.overlap import find_overlaps
 from keras_w3.metrics.mistakes import find_mistakes
 
-# Okabe and Ito's colours, which stay distinct with any colour vision.
+# These are Okabe and Ito's colours, which stay distinct with any colour vision.
 COLOURS = {
     "matched": (90, 90, 90),
     "merged": (213, 94, 0),
@@ -42,7 +42,7 @@ def draw_mistakes(predicted: np.ndarray, truth: np.ndarray, partial: bool = Fals
 
 
 def write_mistakes(path: Path, predicted: np.ndarray, truth: np.ndarray, partial: bool) -> None:
-    """Write that picture as a PNG, with a legend below it."""
+    """Write the picture of `draw_mistakes` as a PNG, with a legend below it."""
     (height, width), (entry_width, entry_height) = truth.shape, LEGEND_ENTRY
     page = Image.new("RGB", (max(width, entry_width * len(COLOURS)), height + entry_height))
     page.paste(Image.fromarray(draw_mistakes(predicted, truth, partial)))

@@ -18,6 +18,7 @@ from keras_w3.io.annotations.masks import (
     whole_numbers,
 )
 from keras_w3.io.annotations.reading import read_annotations
+from keras_w3.io.atomic import require_folder_or_nothing
 from keras_w3.io.layout.pairing import pair_predictions
 from keras_w3.io.layout.suffixes import result_name
 from keras_w3.labels.cells import renumber
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 BINARY_VALUES = (1, 2**8 - 1, 2**16 - 1)
 
 LabelSource = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
-# What each plane adds to its image's name, its predicted labels, and its true ones.
+# Each plane has the ending that it adds to its image's name, its predicted and its true labels.
 _Planes = Iterable[tuple[str, np.ndarray, np.ndarray]]
 _Pairs = Iterator[tuple[str, _Planes]]
 
@@ -65,8 +66,10 @@ def evaluate(
     (1, 1, 0.5)
     """
     draw, partial = None if draw is None else as_path("draw", draw), as_flag("partial", partial)
+    if draw is not None:
+        require_folder_or_nothing(draw, "pictures")
     if isinstance(predicted, str | os.PathLike) and isinstance(truth, str | os.PathLike):
-        pairs = _from_files(Path(predicted), Path(truth), partial)
+        pairs = _from_files(as_path("predicted", predicted), as_path("truth", truth), partial)
     else:
         pairs = _from_arrays(_planes(predicted, "predicted"), _planes(truth, "truth"))
     scores = {}
@@ -129,8 +132,12 @@ def _from_arrays(predicted: list[np.ndarray], truth: list[np.ndarray]) -> _Pairs
 
 
 def _planes(source: Any, name: str) -> list[np.ndarray]:
-    is_list = isinstance(source, Iterable) and getattr(source, "ndim", None) != 2
-    planes = [np.asarray(plane) for plane in (source if is_list else [source])]
+    is_list = isinstance(source, Iterable) and not hasattr(source, "ndim")
+    planes = []
+    for array in map(np.asarray, source if is_list else [source]):
+        # Keras gives labels a last axis of length 1. A stack counts as a list of its planes.
+        array = array[..., 0] if array.ndim > 2 and array.shape[-1] == 1 else array
+        planes += list(array.reshape(-1, *array.shape[-2:])) if array.ndim > 2 else [array]
     if not planes or any(plane.ndim != 2 or not plane.size for plane in planes):
         raise InputError(f"`{name}` must be a 2D label array or a list of them, or both be paths.")
     return [whole_numbers(plane, f"`{name}`") for plane in planes]

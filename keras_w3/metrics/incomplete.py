@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_w3.labels.overlap import find_overlaps
-from keras_w3.metrics.panoptic import Scores
+from keras_w3.metrics.panoptic import score
 
 
 class MatchCounts(NamedTuple):
-    """Counts from which PQ follows for any chance that a cell was outlined.
+    """Counts from which PQ follows for any `chance`, the probability that a cell was outlined.
 
     The last two count predicted cells where labels may be missing, by what most of each lies on.
     """
@@ -24,9 +24,10 @@ class MatchCounts(NamedTuple):
     on_unlabelled: int
 
     def false_cells(self, chance: float) -> float:
-        """Cells on unlabelled pixels are false only beyond the number that were left out.
+        """Return the estimated number of false positives.
 
-        That excess covers all cells, so it is scaled down to the share that tp and fn count.
+        Cells on unlabelled pixels are false only beyond the number that were left out. That excess
+        covers all cells, so it is scaled down to the share that tp and fn count.
         """
         excess = chance * self.on_unlabelled - (1 - chance) * self.on_outlines
         return self.fp - self.on_unlabelled + max(excess, 0)
@@ -41,14 +42,19 @@ class MatchCounts(NamedTuple):
         return 1 / (2 * math.sqrt(self.tp + self.fn))
 
 
-def tally(scores: Scores, counts: Iterable[tuple[int, int]]) -> MatchCounts:
-    """`scores` take the labels at their word, and `counts` are each image's `count_predictions`."""
-    on_outlines, on_unlabelled = map(sum, zip(*counts, strict=True))
-    matched_iou = float(scores.matched_ious.sum())
-    return MatchCounts(matched_iou, scores.tp, scores.fp, scores.fn, on_outlines, on_unlabelled)
+def count_matches(predicted: np.ndarray, truth: np.ndarray, unchecked: np.ndarray) -> MatchCounts:
+    scores = score(predicted, truth)
+    in_unchecked = _count_in_unchecked(predicted, truth, unchecked)
+    return MatchCounts(
+        float(scores.matched_ious.sum()), scores.tp, scores.fp, scores.fn, *in_unchecked
+    )
 
 
-def count_predictions(
+def total(counts: Iterable[MatchCounts]) -> MatchCounts:
+    return MatchCounts(*map(sum, zip(*counts, strict=True)))
+
+
+def _count_in_unchecked(
     predicted: np.ndarray, truth: np.ndarray, unchecked: np.ndarray
 ) -> tuple[int, int]:
     """Count the predicted cells in unchecked areas: those mostly on outlines, and the others."""

@@ -52,7 +52,10 @@ class Scores:
         return self._ratio(matches, 2 * self.tp - matches + self.fp + self.fn)
 
     def as_dict(self, partial: bool = False) -> dict[str, float]:
-        """`partial` leaves out all that a predicted cell on the truth's background could move."""
+        """Return the scores by name.
+
+        `partial` leaves out all that a predicted cell on the truth's background could move.
+        """
         if partial:
             without_false = replace(self, fp=0)
             return {

@@ -1,4 +1,4 @@
-"""Copies of a network: in another number format, or made lean for export."""
+"""Copies of a network: in another number format, or with its batch norms folded for export."""
 
 import keras
 import numpy as np
@@ -41,7 +41,7 @@ def fold_batch_norm(network: keras.Model) -> keras.Model:
 
 
 def norms_by_input(network: keras.Model) -> dict[int, layers.BatchNormalization]:
-    """Each batch norm, under the `id` of the tensor that it takes."""
+    """Return each batch norm, under the `id` of the tensor that it takes."""
     norms = (layer for layer in network.layers if isinstance(layer, layers.BatchNormalization))
     return {id(norm.input): norm for norm in norms}
 

@@ -14,37 +14,39 @@ def weighted_cross_entropy(
     logits: KerasTensor,
     classes: KerasTensor,
     weights: KerasTensor,
-    credit: KerasTensor | None = None,
+    likelihood: KerasTensor | None = None,
 ) -> KerasTensor:
-    """Eq. 2 as a mean over pixels. A pixel of negative class adds nothing, whatever its weight.
+    """Return the paper's Eq. 2 as a mean over pixels.
 
-    With `credit` [N, H, W, classes], each class's probability counts as right by that share.
+    A pixel of negative class adds nothing, whatever its weight. `likelihood` [N, H, W, classes]
+    weights each class's probability by how well that class would explain the pixel's label.
     """
-    # Plane by plane, because reductions over so short an axis are slow on a CPU.
+    # The work is done plane by plane, because reductions over so short an axis are slow on a CPU.
     planes = ops.unstack(logits, axis=-1)
     highest = planes[0]
     for plane in planes[1:]:
         highest = ops.maximum(highest, plane)
     highest = ops.stop_gradient(highest)
     log_total = highest + ops.log(sum(ops.exp(plane - highest) for plane in planes))
-    if credit is None:
-        surprise = sum(
+    if likelihood is None:
+        cross_entropy = sum(
             ops.cast(ops.equal(classes, index), logits.dtype) * (log_total - plane)
             for index, plane in enumerate(planes)
         )
     else:
-        shares = ops.unstack(credit, axis=-1)
+        shares = ops.unstack(likelihood, axis=-1)
         right = sum(s * ops.exp(p - log_total) for s, p in zip(shares, planes, strict=True))
-        surprise = ops.where(classes >= 0, -ops.log(right + 1e-20), 0.0)
-    return ops.mean(weights * surprise)
+        cross_entropy = ops.where(classes >= 0, -ops.log(right + 1e-20), 0.0)
+    return ops.mean(weights * cross_entropy)
 
 
 def lovasz_softmax(
-    logits: KerasTensor, classes: KerasTensor, credit: KerasTensor | None = None
+    logits: KerasTensor, classes: KerasTensor, likelihood: KerasTensor | None = None
 ) -> KerasTensor:
-    """Berman et al. 2018: a smooth 1 - IoU over the batch, averaged over cell and touching.
+    """Return the Lovász-softmax loss (Berman et al. 2018), averaged over cell and touching.
 
-    A false pixel is forgiven by its class's `credit`.
+    It is a smooth 1 - IoU over the batch. The error of a false positive pixel is scaled by 1 minus
+    its class's `likelihood`.
     """
     probabilities = ops.reshape(ops.softmax(logits), (-1, len(CLASSES)))
     classes = ops.reshape(classes, (-1,))
@@ -53,8 +55,8 @@ def lovasz_softmax(
         truth = ops.cast(ops.equal(classes, index), logits.dtype)
         # With no error an unannotated pixel sorts last, where it changes nothing.
         errors = ops.where(classes >= 0, ops.abs(truth - probabilities[:, index]), 0.0)
-        if credit is not None:
-            errors *= 1 - (1 - truth) * ops.reshape(credit[..., index], (-1,))
+        if likelihood is not None:
+            errors *= 1 - (1 - truth) * ops.reshape(likelihood[..., index], (-1,))
         order = ops.argsort(-errors)
         errors, truth = ops.take(errors, order), ops.take(truth, order)
         total = ops.sum(truth)
@@ -65,10 +67,13 @@ def lovasz_softmax(
 
 
 def depth_error(logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
-    """Binary cross-entropy inside annotated cells, less its least value, as a mean over pixels."""
-    surprise = ops.softplus(logits) - depth * logits
+    """Return the distance map's loss, as a mean over pixels.
+
+    It is the binary cross-entropy inside annotated cells, less its least possible value.
+    """
+    cross_entropy = ops.softplus(logits) - depth * logits
     least = -sum(share * ops.log(ops.maximum(share, 1e-7)) for share in (depth, 1 - depth))
-    return ops.mean(ops.where(depth > 0, surprise - least, 0.0))
+    return ops.mean(ops.where(depth > 0, cross_entropy - least, 0.0))
 
 
 class _LossLayer(keras.layers.Layer):
@@ -97,9 +102,9 @@ class WeightedCrossEntropy(_LossLayer):
         logits: KerasTensor,
         classes: KerasTensor,
         weights: KerasTensor,
-        credit: KerasTensor | None = None,
+        likelihood: KerasTensor | None = None,
     ) -> KerasTensor:
-        self.add_loss(weighted_cross_entropy(logits, classes, weights, credit))
+        self.add_loss(weighted_cross_entropy(logits, classes, weights, likelihood))
         return logits
 
 
@@ -110,9 +115,9 @@ class LovaszSoftmax(_LossLayer):
         logits: KerasTensor,
         classes: KerasTensor,
         weights: KerasTensor,
-        credit: KerasTensor | None = None,
+        likelihood: KerasTensor | None = None,
     ) -> KerasTensor:
-        self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1), credit))
+        self.add_loss(lovasz_softmax(logits, ops.where(weights > 0, classes, -1), likelihood))
         return logits
 
 
@@ -126,7 +131,7 @@ class DepthLoss(_LossLayer):
         self.annotated_share = self.add_weight(shape=(), initializer="ones", trainable=False)
 
     def call(self, logits: KerasTensor, depth: KerasTensor) -> KerasTensor:
-        # Fewer outlines raise the weight map's cell weights by this root, and depth keeps pace.
+        # Fewer outlines raise the weight map's cell weights by this factor, so this loss follows.
         emphasis = ops.minimum(ops.rsqrt(self.annotated_share), self.MAX_EMPHASIS)
         self.add_loss(self.WEIGHT * emphasis * depth_error(logits, depth))
         return logits
@@ -143,11 +148,13 @@ def attach_losses(network: keras.Model, settings: Settings) -> keras.Model:
     }
     logits = network(inputs["image"])
     class_loss = LovaszSoftmax() if settings.loss == "lovasz" else WeightedCrossEntropy()
-    class_logits, credit = logits[..., PROBABILITIES], None
+    class_logits, likelihood = logits[..., PROBABILITIES], None
     if not settings.complete:
         missed_cells = MissedCells(settings.k)
-        credit = missed_cells(class_logits, inputs["classes"], inputs["unchecked"])
-    outputs = [class_loss(class_logits, inputs["classes"], inputs["weights"], credit=credit)]
+        likelihood = missed_cells(class_logits, inputs["classes"], inputs["unchecked"])
+    outputs = [
+        class_loss(class_logits, inputs["classes"], inputs["weights"], likelihood=likelihood)
+    ]
     has_depth = "depth" in outputs_of(logits.shape)
     outputs.append(
         DepthLoss()(logits[..., DEPTH], inputs["depth"]) if has_depth else inputs["depth"]

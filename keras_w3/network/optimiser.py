@@ -8,9 +8,9 @@ from keras import KerasTensor, ops
 
 # Adam suits a kernel with fewer input or output channels better, such as the first and the last.
 MIN_CHANNELS = 24
-# Gives an orthogonal update about the root mean square of an Adam update, so one rate serves both.
+# This scales an orthogonal update to about the RMS of an Adam update, so one rate serves both.
 UPDATE_SIZE = 0.2
-# A quintic that, applied five times, brings nearly all singular values close to 1.
+# Applied five times, this quintic brings nearly all singular values close to 1.
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 NEWTON_SCHULZ_STEPS = 5
 

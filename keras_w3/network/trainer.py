@@ -24,5 +24,5 @@ def compile_trainer(
 
 
 def learning_rate_factor(progress: float) -> float:
-    """A short linear rise, then a cosine down to 0."""
+    """Return the schedule's factor: a short linear warm-up, and then a cosine decay to 0."""
     return min(0.1 + progress / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2

@@ -10,9 +10,11 @@ from collections.abc import Callable, Sequence
 import keras
 from keras import layers
 
-from keras_w3.models.outputs import CLASSES, MAPS
+from keras_w3.models.outputs import CLASSES, MAPS, SIZE_OUTPUTS, outputs_of
+from keras_w3.network.features import InputFeatures
 
 FILTERS = (32, 64, 96, 128)
+MAPS_LAYER, SIZE_LAYER = "maps", "size"
 CLASSIC_FILTERS = (64, 128, 256, 512, 1024)
 
 
@@ -22,7 +24,10 @@ def build_unet(
     widths: tuple[int, ...] = FILTERS,
     seed: int = 0,
 ) -> keras.Model:
-    """Build a small U-Net that works at half resolution, where convolutions cost a quarter."""
+    """Build a small U-Net that works at half resolution, where convolutions cost a quarter.
+
+    With one channel, it takes RGB too.
+    """
     convolution = _seeded(keras.initializers.GlorotUniform, seed)
 
     def convolve(
@@ -31,9 +36,10 @@ def build_unet(
         features = convolution(filters, kernel, stride, use_bias=False)(features)
         return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(features))
 
-    image = keras.Input((None, None, channels), name="image")
-    features = convolve(convolve(image, widths[0], kernel=4, stride=2), widths[0])
-    skips = []
+    image = keras.Input((None, None, None if channels == 1 else channels), name="image")
+    features = InputFeatures(colour=channels == 1)(image)
+    features = convolve(convolve(features, widths[0], kernel=4, stride=2), widths[0])
+    skips, decoded = [], []
     for filters in widths[1:]:
         skips.append(features)
         features = convolve(convolve(layers.MaxPooling2D()(features), filters), filters)
@@ -41,14 +47,34 @@ def build_unet(
         filters = skip.shape[-1]
         coarse = layers.UpSampling2D()(convolution(filters, 1)(features))
         features = convolve(layers.Add()([coarse, skip]), filters)
-    subpixels = convolution(4 * len(outputs), 3)(features)
-    return keras.Model(image, DepthToSpace()(subpixels), name="unet")
+        decoded.append(features)
+    maps = [name for name in outputs if name not in SIZE_OUTPUTS]
+    logits = DepthToSpace(name=MAPS_LAYER)(convolution(4 * len(maps), 3)(features))
+    if len(maps) < len(outputs):
+        # Size is judged at an eighth of the resolution, where it costs little and sees far.
+        size = convolution(len(SIZE_OUTPUTS), 1, name=SIZE_LAYER)(convolve(decoded[-3], widths[0]))
+        logits = layers.Concatenate()([logits, layers.UpSampling2D(8)(size)])
+    return keras.Model(image, logits, name="unet")
+
+
+def without_size_outputs(network: keras.Model) -> keras.Model:
+    """Return the part of `network` that labels are made from. It shares the weights."""
+    if set(SIZE_OUTPUTS).isdisjoint(outputs_of(network.output_shape)):
+        return network
+    return keras.Model(network.input, network.get_layer(MAPS_LAYER).output, name=network.name)
+
+
+def size_outputs_only(network: keras.Model) -> keras.Model | None:
+    """Return the part of `network` that gives the `SIZE_OUTPUTS` at an eighth of the size."""
+    if set(SIZE_OUTPUTS).isdisjoint(outputs_of(network.output_shape)):
+        return None
+    return keras.Model(network.input, network.get_layer(SIZE_LAYER).output)
 
 
 def build_classic_unet(
     channels: int = 1, outputs: Sequence[str] = CLASSES, seed: int = 0
 ) -> keras.Model:
-    """Build that of Ronneberger et al. 2015, with padding and Xavier's normal initialisation."""
+    """Build the U-Net of Ronneberger et al. 2015, with padding and Xavier normal initialisation."""
     convolution = _seeded(keras.initializers.GlorotNormal, seed)
 
     def convolve_twice(features: keras.KerasTensor, filters: int) -> keras.KerasTensor:

@@ -9,15 +9,15 @@ from keras_w3.labels.cells import square_around
 from keras_w3.models.outputs import CELL, DEPTH
 from keras_w3.samples.sample import Sample
 
-# Of the held-out cells' pixels, this share counts as unmistakably cell.
+# This share of the held-out cells' pixels, those that score highest, counts as clearly cell.
 CLEAR_SHARE = 0.25
-SURVEY_PIXELS = 2_000_000
-SURVEY_WINDOW = 384
+COVERAGE_PIXELS = 2_000_000
+COVERAGE_WINDOW = 384
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """Pixels of outlined cells, of those among them in unchecked areas, and of missed cells."""
+    """The pixel counts of all outlined cells, of those in unchecked areas, and of missed cells."""
 
     outlined: float
     unchecked: float
@@ -45,7 +45,7 @@ def clear_level(samples: Sequence[Sample], maps: Sequence[np.ndarray]) -> float:
 def estimate_coverage(
     samples: Sequence[Sample], windows: Sequence[Sample], maps: Sequence[np.ndarray], level: float
 ) -> Coverage:
-    """Count unmistakable pixels outside the outlines of `windows`, and scale up to `samples`.
+    """Count the pixels above `level` outside the outlines of `windows`, and scale up to `samples`.
 
     Missed cells are taken to look like outlined ones, so that `CLEAR_SHARE` of their pixels show.
     """
@@ -53,27 +53,27 @@ def estimate_coverage(
         np.count_nonzero(window.unlabelled & (_cell_score(each) > level))
         for window, each in zip(windows, maps, strict=True)
     )
-    surveyed, whole = (
+    sampled, whole = (
         sum(np.count_nonzero(each.unlabelled) for each in group) for group in (windows, samples)
     )
     outlined = sum(np.count_nonzero(each.labels > 0) for each in samples)
     unchecked = sum(np.count_nonzero(each.unchecked & (each.labels > 0)) for each in samples)
     return Coverage(
-        int(outlined), int(unchecked), float(clear / CLEAR_SHARE * whole / max(surveyed, 1))
+        int(outlined), int(unchecked), float(clear / CLEAR_SHARE * whole / max(sampled, 1))
     )
 
 
-def survey_windows(rng: np.random.Generator, samples: Sequence[Sample]) -> list[Sample]:
-    """Parts of `samples`, drawn without regard to where the cells were outlined."""
+def coverage_windows(rng: np.random.Generator, samples: Sequence[Sample]) -> list[Sample]:
+    """Return random windows of `samples`, drawn without regard to where cells were outlined."""
     tiles = [
-        sample.cut(square_around(np.add(corner, 0.5) * SURVEY_WINDOW, SURVEY_WINDOW, shape))
+        sample.cut(square_around(np.add(corner, 0.5) * COVERAGE_WINDOW, COVERAGE_WINDOW, shape))
         for sample in samples
         for shape in [sample.labels.shape]
-        for corner in np.ndindex(*np.ceil(np.divide(shape, SURVEY_WINDOW)).astype(int))
+        for corner in np.ndindex(*np.ceil(np.divide(shape, COVERAGE_WINDOW)).astype(int))
     ]
     drawn = [tiles[index] for index in rng.permutation(len(tiles)) if tiles[index].unchecked.any()]
     pixels = np.cumsum([tile.labels.size for tile in drawn])
-    return drawn[: np.count_nonzero(pixels <= SURVEY_PIXELS)]
+    return drawn[: np.count_nonzero(pixels <= COVERAGE_PIXELS)]
 
 
 def _cell_score(maps: np.ndarray) -> np.ndarray:

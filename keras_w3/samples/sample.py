@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from keras_w3.graph.maps import rescale, to_grey
 from keras_w3.graph.normalisation import normalise
+from keras_w3.io.annotation_check import AnnotationCheck
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.training_set import AnnotatedPlane, TrainingSet
 from keras_w3.progress import UNWATCHED, Progress
@@ -21,7 +22,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sample:
-    """A normalised `image` [H, W, C], its `labels`, and where they may leave cells out."""
+    """A normalised `image` [H, W, C], its `labels`, and where they may leave cells out.
+
+    `checksum` is that of the raw image and its annotation.
+    """
 
     name: str
     image: np.ndarray
@@ -29,14 +33,19 @@ class Sample:
     unchecked: np.ndarray
     pixel_size: float | None = None
     channel_names: tuple[str, ...] = ("",)
+    checksum: int = 0
 
     @property
     def has_cells(self) -> bool:
         return bool((self.labels > 0).any())
 
     @property
+    def is_colour(self) -> bool:
+        return self.image.shape[-1] > len(self.channel_names)
+
+    @property
     def unlabelled(self) -> np.ndarray:
-        """Where there is background, or a cell that nobody outlined."""
+        """The pixels that may be either background or a cell that nobody outlined."""
         return self.unchecked & (self.labels == 0)
 
     def cut(self, window: tuple[slice, ...]) -> "Sample":
@@ -44,7 +53,7 @@ class Sample:
         return replace(self, image=image, labels=labels, unchecked=unchecked)
 
     def rescaled(self, scale: float) -> "Sample":
-        """The image as the SavedModel would show it to the network, with labels to match."""
+        """Return the image as the SavedModel would show it to the network, with labels to match."""
         if scale == 1:
             return self
         image = rescale(tf.constant(self.image), tf.constant(scale)).numpy()
@@ -52,19 +61,27 @@ class Sample:
             tf.image.resize(plane[..., None], image.shape[:2], "nearest").numpy()[..., 0]
             for plane in (self.labels, self.unchecked.view(np.uint8))
         )
-        return replace(self, image=image, labels=labels, unchecked=unchecked.view(bool))
+        pixel_size = self.pixel_size and self.pixel_size / scale
+        unchecked = unchecked.view(bool)
+        return replace(self, image=image, labels=labels, unchecked=unchecked, pixel_size=pixel_size)
 
 
 def load_samples(
     source: TrainingSet | Path,
     complete: bool = False,
-    reading: ReadOptions | None = None,
+    read_options: ReadOptions | None = None,
     progress: Progress = UNWATCHED,
+    colour: bool = False,
 ) -> list[Sample]:
-    """Read and normalise a training set. `complete` says that every cell in it is outlined."""
+    """Read and normalise a training set. `complete` says that every cell in it is outlined.
+
+    With `colour`, RGB images stay RGB. Otherwise they are averaged to grey.
+    """
     annotated = TrainingSet.given("data", source, None) if isinstance(source, Path) else source
-    planes = annotated.read(reading or ReadOptions(), progress)
-    samples = [_as_sample(plane, complete) for plane in planes]
+    planes = annotated.read(read_options or ReadOptions(), progress)
+    check = AnnotationCheck(annotated.left_out)
+    samples = [_as_sample(plane, complete, colour) for plane in check.over(planes)]
+    check.log()
     if empty := [sample.name for sample in samples if not sample.labels.any()]:
         meaning = "are background" if complete else "may hide cells, unless marked as Background"
         logger.warning(
@@ -74,31 +91,41 @@ def load_samples(
 
 
 def common_pixel_size(samples: Sequence[Sample]) -> float | None:
-    """The pixel size in µm, if every image states one and they agree."""
-    sizes = [sample.pixel_size or 0.0 for sample in samples]
-    return float(np.median(sizes)) if 0 < max(sizes) < SAME_PIXEL_SIZE * min(sizes) else None
+    """Return the middle image's pixel size in µm, or None unless every image states one."""
+    sizes = sorted(sample.pixel_size or 0.0 for sample in samples)
+    return sizes[len(sizes) // 2] if sizes[0] else None
+
+
+def at_pixel_size(samples: Sequence[Sample], pixel_size: float | None) -> list[Sample]:
+    """Rescale the samples that state another pixel size, as `segment` would."""
+    ratios = ((each.pixel_size or 0) / (pixel_size or np.inf) for each in samples)
+    return [
+        sample.rescaled(ratio) if ratio and max(ratio, 1 / ratio) >= SAME_PIXEL_SIZE else sample
+        for sample, ratio in zip(samples, ratios, strict=True)
+    ]
 
 
 def common_channel_names(samples: Sequence[Sample]) -> list[str]:
-    """Each channel's name if all images agree on it, in any case, or else ""."""
+    """Return each channel's name if all images agree on it, ignoring case, or else ""."""
     by_channel = zip(*(sample.channel_names for sample in samples), strict=True)
     return [names[0] if len(set(map(str.casefold, names))) == 1 else "" for names in by_channel]
 
 
 def fingerprint(samples: Sequence[Sample]) -> int:
-    """A checksum of the labels, by which a resumed run knows that it has the same data."""
-    checksum = 0
-    for sample in samples:
-        checksum = zlib.crc32(sample.labels.tobytes(), checksum)
-    return checksum
+    """Return a checksum by which a resumed fit knows that it has the same images and labels."""
+    return zlib.crc32(np.array([sample.checksum for sample in samples], "<u4").tobytes())
 
 
-def _as_sample(annotated: AnnotatedPlane, complete: bool) -> Sample:
+def _as_sample(annotated: AnnotatedPlane, complete: bool, colour: bool) -> Sample:
     name, plane, annotation = annotated.name, annotated.plane, annotated.annotation
-    labels = annotation.labels_with_warnings()
+    labels = annotation.labels
     unchecked = annotation.unchecked & (not complete)
     labels = np.where(unchecked & (labels < 0), 0, labels)
     image = np.atleast_3d(plane.pixels).astype(np.float32)
-    if image.shape[-1] != len(plane.inputs):
+    checksum = zlib.crc32(b"".join(each.tobytes() for each in (image, labels, unchecked)))
+    is_rgb = image.shape[-1] != len(plane.inputs)
+    if is_rgb and not (colour and (image != image[..., :1]).any()):
         image = to_grey(tf.constant(image)).numpy()
-    return Sample(name, normalise(image), labels, unchecked, plane.pixel_size, plane.inputs)
+    return Sample(
+        name, normalise(image, is_rgb), labels, unchecked, plane.pixel_size, plane.inputs, checksum
+    )

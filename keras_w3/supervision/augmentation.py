@@ -17,7 +17,7 @@ def warp_patch(
     k: int,
     limits: Augmentation,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The costly augmentations: return the image, labels and classes of a warped patch."""
+    """Apply the costly augmentations, and return the warped patch's image, labels and classes."""
     image, labels = warp(image, labels, coordinates)
     classes = three_classes(labels, k)
     amount = limits.touching_contrast * rng.uniform(-1, 1)
@@ -27,7 +27,7 @@ def warp_patch(
 def vary_crop(
     rng: np.random.Generator, image: np.ndarray, targets: list[np.ndarray], limits: Augmentation
 ) -> list[np.ndarray]:
-    """The cheap augmentations: return the image and then `targets`, all in one orientation."""
+    """Apply the cheap augmentations, and return the image and `targets` in one new orientation."""
     orientation = int(rng.integers(8))
     return [orient(array, orientation) for array in (vary_exposure(rng, image, limits), *targets)]
 

@@ -1,6 +1,6 @@
 """Training crops. Warping and weighing are costly, so each large patch yields several crops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +8,16 @@ import numpy as np
 from keras_w3.errors import InputError
 from keras_w3.labels.cells import cell_centres, median_diameter
 from keras_w3.settings import BETA_PER_DIAMETER, SIGMA_PER_DIAMETER, Settings
+from keras_w3.supervision.artefacts import Scene, add_artefacts_or_blank, cell_brightness
 from keras_w3.supervision.augmentation import vary_crop, warp_patch
 from keras_w3.supervision.baselines import balanced_weights, unet_weights
 from keras_w3.supervision.classes import count_classes, three_classes
-from keras_w3.supervision.depth import cell_depth
+from keras_w3.supervision.depth import distance_map
 from keras_w3.supervision.warp import draw_coordinates, nearest
 from keras_w3.supervision.weights import triplex_weights
 
 CROPS_PER_PATCH = 8
-# The others fall anywhere, so that empty areas and debris are seen too.
+# The other windows fall anywhere, so that empty areas and debris are seen too.
 SHARE_AIMED_AT_CELLS = 0.8
 PATCHES_FOR_MEAN_WEIGHT = 32
 
@@ -40,7 +41,13 @@ class CropSampler:
         labels: Sequence[np.ndarray],
         settings: Settings,
         unchecked: Sequence[np.ndarray] | None = None,
+        normalise: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
+        """Measure the training set's classes, cell size and mean weight.
+
+        Given the model's `normalise`, some patches get an artefact and go through it again.
+        """
+        self.normalise = normalise
         self.images, self.labels, self.settings = images, labels, settings
         self.unchecked = unchecked or [np.broadcast_to(False, each.shape) for each in labels]
         self.centres = [cell_centres(each) for each in labels]
@@ -48,11 +55,11 @@ class CropSampler:
         if not cell_counts.any():
             raise InputError("The labels hold no cell. Give each cell a value above 0.")
         self.limits = settings.augmentation.for_cells(int(cell_counts.sum()))
-        # Between equal shares for images and equal shares for cells.
+        # The root is a compromise between sampling all images equally and all cells equally.
         shares = np.sqrt(cell_counts + 1) * [(each >= 0).any() for each in labels]
         self.image_shares = shares / shares.sum()
         self.class_counts = count_classes(three_classes(each, settings.k) for each in labels)
-        diameter = median_diameter(labels)
+        self.diameter = diameter = median_diameter(labels)
         self.beta = settings.beta or BETA_PER_DIAMETER * diameter
         self.sigma = settings.sigma or SIGMA_PER_DIAMETER * diameter
         self.mean_weight = float(
@@ -75,14 +82,24 @@ class CropSampler:
         image, labels, classes = warp_patch(
             rng, image, labels, coordinates, self.settings.k, self.limits
         )
+        limits = self.limits
         unchecked = nearest(self.unchecked[index], coordinates, False).astype(np.float32)
-        targets = (classes, self._weigh(classes, labels), cell_depth(labels), unchecked)
+        if self.normalise and rng.random() < self.limits.spoilt_share:
+            scene = add_artefacts_or_blank(rng, Scene(image, labels, self.diameter))
+            image, classes = (
+                self.normalise(scene.image),
+                three_classes(scene.labels, self.settings.k),
+            )
+            # An artefact is known to be no cell.
+            unchecked, labels = unchecked * ~scene.is_covered, scene.labels
+            limits = self.limits.for_brightness(cell_brightness(image, labels))
+        targets = (classes, self._weigh(classes, labels), distance_map(labels), unchecked)
         centres = cell_centres(labels)
         crops = []
         for _ in range(CROPS_PER_PATCH):
             top, left = _draw_corner(rng, labels.shape, np.array([size, size]), centres)
             window = np.s_[top : top + size, left : left + size]
-            crops.append(vary_crop(rng, image[window], [t[window] for t in targets], self.limits))
+            crops.append(vary_crop(rng, image[window], [t[window] for t in targets], limits))
         return Crops(*map(np.stack, zip(*crops, strict=True)))
 
     def _weigh(self, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -4,9 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 
-def cell_depth(labels: np.ndarray) -> np.ndarray:
-    """Return float32 [H, W]: each cell pixel's distance to its border, as a share of the cell's
-    greatest, and 0 outside cells. Neither the image's edge nor unannotated pixels are a border.
+def distance_map(labels: np.ndarray) -> np.ndarray:
+    """Return float32 [H, W]: each cell pixel's distance to its border, and 0 outside cells.
+
+    Distances are divided by the greatest in their cell. Neither the image's edge nor unannotated
+    pixels are a border.
     """
     border = np.zeros(labels.shape, bool)
     for grid, marks in ((labels, border), (labels.T, border.T)):
@@ -14,10 +16,10 @@ def cell_depth(labels: np.ndarray) -> np.ndarray:
         marks[1:] |= step
         marks[:-1] |= step
     in_cell = labels > 0
-    depth = in_cell.astype(np.float32)
+    relative = in_cell.astype(np.float32)
     if border.any() and in_cell.any():
         distance = ndimage.distance_transform_edt(~border)[in_cell] + 0.5
         ids, cell = np.unique(labels[in_cell], return_inverse=True)
-        deepest = ndimage.maximum(distance, cell, np.arange(len(ids)))
-        depth[in_cell] = distance / deepest[cell]
-    return depth
+        greatest = ndimage.maximum(distance, cell, np.arange(len(ids)))
+        relative[in_cell] = distance / greatest[cell]
+    return relative

@@ -36,7 +36,7 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], spacing: floa
         basis = np.exp(-np.square((np.arange(size)[:, None] - knots) / spacing))
         bases.append(basis / np.linalg.norm(basis, axis=1, keepdims=True))
     at_knots = rng.standard_normal((2, bases[0].shape[1], bases[1].shape[1]))
-    # einsum, as a matrix product would wake BLAS threads that compete with the network's.
+    # einsum is used, as a matrix product would wake BLAS threads that compete with the network's.
     return np.einsum("ya,iax->iyx", bases[0], np.einsum("iab,xb->iax", at_knots, bases[1]))
 
 

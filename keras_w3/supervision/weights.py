@@ -1,4 +1,4 @@
-"""The Triplex weight map, W3 (Eq. 3 of the paper). docs/method.md gives the reading used."""
+"""The Triplex weight map, W3 (Eq. 3 of the paper), as docs/method.md interprets it."""
 
 import numpy as np
 from scipy import ndimage
@@ -58,7 +58,7 @@ def triplex_weights(
 
 
 def _cell_emphasis(classes: np.ndarray, beta: float, sigma: float) -> np.ndarray:
-    """Lines 2 and 3 of Eq. 3, in units of ν / n1."""
+    """Return the cell pixels' weights by lines 2 and 3 of Eq. 3, in units of ν / n1."""
     cell = classes == CELL
     # A cell may go on beyond the image or into unannotated pixels, so neither makes a contour.
     contour = cell & ~ndimage.binary_erosion(cell | (classes == UNANNOTATED), border_value=1)
@@ -71,7 +71,7 @@ def _cell_emphasis(classes: np.ndarray, beta: float, sigma: float) -> np.ndarray
 
 
 def _nearness(target: np.ndarray, beta: float) -> np.ndarray:
-    """φ_β of the distance to `target`: 1 on it, falling to 0 at `beta` pixels."""
+    """Return φ_β of the distance to `target`: 1 on it, falling to 0 at `beta` pixels."""
     if not target.any():
         return np.zeros(target.shape)
     return np.maximum(1 - ndimage.distance_transform_edt(~target) / beta, 0)

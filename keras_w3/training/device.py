@@ -23,7 +23,7 @@ class Device:
 
 
 class SharedLossScale(keras.optimizers.LossScaleOptimizer):
-    """Skips a step that overflows on any device. Keras asks only the first, and NaN gets in."""
+    """Skips a step that overflows on any device. Keras checks only the first, which lets NaN in."""
 
     def check_finite(self, grads: list[tf.Tensor]) -> tf.Tensor:
         overflows = tf.cast(~super().check_finite(grads), tf.float32)
@@ -52,7 +52,7 @@ def choose_device(precision: str, repeatable: bool = False) -> Device:
 
 
 def avoid_slow_single_crops(batches: tf.data.Dataset) -> tf.data.Dataset:
-    """Repeat the crop in each batch of one, if that is faster. The gradient stays the same.
+    """Repeat the single crop that a device gets, if that is faster. The gradient stays the same.
 
     On processors without AVX-512, oneDNN trains on a single crop tens of times slower than on two.
     """

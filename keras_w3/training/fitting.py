@@ -4,21 +4,25 @@ import os
 import threading
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from keras_w3.arguments import Channels, PathLike, as_flag, as_path
 from keras_w3.io.training_set import TrainingSet, TrainingSource
 from keras_w3.models.checkpoint import Checkpoint
-from keras_w3.models.folder import check_can_hold_models, find_version
+from keras_w3.models.folder import claiming_model, find_version
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import Progress, ProgressListener
-from keras_w3.settings import SCRATCH, Settings
+from keras_w3.settings import SCRATCH, SHIPPED, Settings
 from keras_w3.startup import import_tensorflow
 from keras_w3.training.resuming import checkpoint_to_resume
 
 
 @dataclass(frozen=True)
 class FitRequest:
-    """A fit's checked arguments. `inputs` names the channels, if an existing network sets them."""
+    """A fit's checked arguments. `inputs` names the channels, if an existing network sets them.
+
+    `colour` says whether the network that the fit starts with can learn from RGB.
+    """
 
     data: TrainingSet
     val: TrainingSet | None
@@ -28,6 +32,7 @@ class FitRequest:
     settings: Settings
     is_rate_given: bool
     inputs: tuple[str, ...] | None
+    colour: bool
 
 
 def fit(
@@ -133,22 +138,36 @@ def fit(
     names = [field.name for field in fields(Settings) if arguments[field.name] is not None]
     settings = Settings(**{name: arguments[name] for name in names})
     given = {name: getattr(settings, name) for name in names}
-    output = as_path("output", output)
-    check_can_hold_models(output)
+    output, resume = as_path("output", output), as_flag("resume", resume)
     if start is not None:
-        start = start if isinstance(start, str) else os.fspath(as_path("start", start))
-    resumed, inputs = checkpoint_to_resume(output, start, as_flag("resume", resume), given), None
+        start = start if start in (SCRATCH, SHIPPED) else os.fspath(as_path("start", start))
+    with claiming_model(output):
+        request = _request(data, val, output, start, resume, given)
+        import_tensorflow()
+        from keras_w3.training.stages import load_train_export
+
+        return load_train_export(request, progress)
+
+
+def _request(
+    data: TrainingSource,
+    val: TrainingSource | None,
+    output: Path,
+    start: str | None,
+    resume: bool,
+    given: dict[str, Any],
+) -> FitRequest:
+    resumed = checkpoint_to_resume(output, start, resume, given)
+    settings = Settings(**(resumed.state.settings if resumed else given))
+    inputs, colour = None, not settings.follows_paper
     if resumed:
-        settings = Settings(**resumed.state.settings)
-        inputs = tuple(resumed.state.channel_names) or None
+        inputs, colour = tuple(resumed.state.channel_names) or None, resumed.state.colour
     elif start not in (None, SCRATCH):
-        inputs = ModelRecord.read(find_version(start)).inputs
+        record = ModelRecord.read(find_version(start))
+        inputs, colour = record.inputs, record.colour
     training = TrainingSet.given("data", data, settings.axes)
     held_out = None if val is None else TrainingSet.given("val", val, settings.axes)
-    request = FitRequest(
-        training, held_out, output, start, resumed, settings, "learning_rate" in given, inputs
+    is_rate_given = "learning_rate" in given
+    return FitRequest(
+        training, held_out, output, start, resumed, settings, is_rate_given, inputs, colour
     )
-    import_tensorflow()
-    from keras_w3.training.stages import load_train_export
-
-    return load_train_export(request, progress)

@@ -1,12 +1,14 @@
-"""The tf.data pipeline: augmented crops with their classes, weight maps and depth."""
+"""The tf.data pipeline: augmented crops with their classes, weight maps and distance maps."""
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
 
 from keras_w3.arguments import as_whole, wrong
+from keras_w3.graph.normalisation import normalise
 from keras_w3.settings import Settings
 from keras_w3.supervision.augmentation import require_normalised
 from keras_w3.supervision.crops import CROPS_PER_PATCH, Crops, CropSampler
@@ -15,7 +17,7 @@ from keras_w3.supervision.crops import CROPS_PER_PATCH, Crops, CropSampler
 # from its number, so a resumed run gets the very batches that it would have got.
 PATCHES_PER_GROUP = 32
 CROPS_PER_GROUP = PATCHES_PER_GROUP * CROPS_PER_PATCH
-# More would only queue for the interpreter lock.
+# More threads would only queue for the interpreter lock.
 MAX_WORKERS = 6
 
 
@@ -25,6 +27,7 @@ def make_dataset(
     settings: Settings | None = None,
     first_step: int = 0,
     unchecked: Sequence[np.ndarray] | None = None,
+    colour: bool = False,
 ) -> tf.data.Dataset:
     """Return endless batches of augmented crops, with their classes and weight maps.
 
@@ -40,6 +43,8 @@ def make_dataset(
         The number of the first batch. The same seed always gives the same series of batches.
     unchecked : list of boolean arrays [H, W], optional
         Where cells may be missing from the labels.
+    colour : bool
+        As for `normalise`, through which a crop goes again if an artefact is drawn into it.
 
     Returns
     -------
@@ -60,7 +65,7 @@ def make_dataset(
         raise wrong("labels", f"a list with an array for each of the {len(images)} images", labels)
     for image, its_labels in zip(images, labels, strict=True):
         require_normalised("images", image, its_labels)
-    sampler = CropSampler(images, labels, settings, unchecked)
+    sampler = CropSampler(images, labels, settings, unchecked, partial(normalise, colour=colour))
     example = sampler.crops(0)
     first_group, crops_done = divmod(first_step * settings.batch_size, CROPS_PER_GROUP)
 

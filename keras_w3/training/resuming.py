@@ -13,7 +13,7 @@ from keras_w3.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-# The others decide the split, the targets or the layout of the optimiser's state.
+# The other settings decide the split, the targets or the layout of the optimiser's state.
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "learning_rate")
 
 

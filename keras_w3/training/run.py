@@ -16,7 +16,7 @@ import tensorflow as tf
 from keras_w3.exporting.tuning import initial_thresholds
 from keras_w3.exporting.validator import Validator
 from keras_w3.graph.frozen import freeze
-from keras_w3.metrics.incomplete import MatchCounts
+from keras_w3.metrics.incomplete import MatchCounts, total
 from keras_w3.models.checkpoint import Checkpoint
 from keras_w3.network.conversion import with_precision
 from keras_w3.network.loss import set_coverage
@@ -57,7 +57,8 @@ class TrainingRun(keras.callbacks.Callback):
         with device.strategy.scope():
             self.network = with_precision(network, device.precision)
             self.trainer = compile_trainer(self.network, self.settings, SharedLossScale)
-        # From the end, as float16 puts its loss scale first and a run may move to another device.
+        # Variables are matched from the end, as float16 puts its loss scale first and a run may
+        # move to another device.
         variables, values = self.trainer.optimizer.variables[::-1], checkpoint.optimiser[::-1]
         for variable, value in zip(variables, values, strict=False):
             variable.assign(value)
@@ -74,7 +75,7 @@ class TrainingRun(keras.callbacks.Callback):
         return self.state.seconds * (1 - self.share_done) / self.share_done
 
     def train(self, dataset: tf.data.Dataset) -> None:
-        """Write the checkpoint, and raise KeyboardInterrupt, after Ctrl-C or SIGTERM."""
+        """Train on `dataset`. After Ctrl-C or SIGTERM, save and raise KeyboardInterrupt."""
         if self.state.start != SCRATCH and self.state.step == 0:
             # A few sloppy outlines can make a good model worse, so it competes as it is.
             pq = self._keep_if_best(self._validator())
@@ -83,7 +84,7 @@ class TrainingRun(keras.callbacks.Callback):
         self._clock = time.monotonic()
         if self.share_done < 1:
             with _deferring_signals(lambda: setattr(self, "interrupted", True)):
-                # One endless epoch, which this callback ends.
+                # Training is one endless epoch, which this callback ends.
                 self.trainer.fit(
                     dataset, steps_per_epoch=2**62, callbacks=[self], shuffle=False, verbose=0
                 )
@@ -95,7 +96,7 @@ class TrainingRun(keras.callbacks.Callback):
         self.trainer.optimizer.learning_rate = factor * self.settings.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: dict) -> None:
-        # The mean since the last validation, so one bad step shows at once.
+        # This is the mean since the last validation, so one bad step shows at once.
         loss = float(logs["loss"])
         rounds_before = int(self.share_done * Validation.rounds)
         now = time.monotonic()
@@ -138,8 +139,8 @@ class TrainingRun(keras.callbacks.Callback):
         set_coverage(self.trainer, self.state.annotated_share, self.state.outlined_chance)
 
     def _keep_if_best(self, validator: Validator) -> float:
-        """Return the validation PQ of the present weights."""
-        _, tally = validator.tally(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD))
+        """Keep the present weights unless clearly worse, and return their validation PQ."""
+        tally = total(validator.counts(DEFAULT_METHOD, initial_thresholds(DEFAULT_METHOD)))
         state, pq = self.state, tally.pq(validator.chance)
         if state.best_tally:
             # A worse network takes more cells for missing, and would be excused more false ones.

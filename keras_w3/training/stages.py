@@ -3,9 +3,11 @@
 import logging
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_w3.errors import DivergedError, UsageError
@@ -13,13 +15,13 @@ from keras_w3.exporting.validator import Validator
 from keras_w3.exporting.version import tuned, write_version
 from keras_w3.graph.frozen import freeze
 from keras_w3.io.images.channels import ReadOptions
-from keras_w3.models.checkpoint import Checkpoint
+from keras_w3.models.checkpoint import DATA_FORMAT, Checkpoint
 from keras_w3.models.folder import CHECKPOINT_FILE
 from keras_w3.models.outputs import outputs_of
 from keras_w3.models.record import ModelRecord
 from keras_w3.network.unet import size_multiple
 from keras_w3.progress import Progress
-from keras_w3.samples.sample import common_pixel_size, load_samples
+from keras_w3.samples.sample import at_pixel_size, common_pixel_size, load_samples
 from keras_w3.settings import DEFAULT_MINUTES, FINE_TUNING_RATE, SCRATCH, Settings
 from keras_w3.training.device import avoid_slow_single_crops, choose_device
 from keras_w3.training.fitting import FitRequest
@@ -30,11 +32,11 @@ from keras_w3.training.start import default_start, first_checkpoint, network_of
 
 logger = logging.getLogger(__name__)
 
-# Beside the versions and not among them, so that a server does not switch to it.
+# This folder lies beside the versions and not among them, so that a server does not switch to it.
 LAST_GOOD_FOLDER = "last_good"
-# A fit of M minutes ends within M + 2, and this is loading's part of the 2.
+# A fit of M minutes ends within M + 2, and loading may take this much of the extra 2.
 LOADING_MINUTES = 0.75
-# The shares of a fit's progress at which loading and training end.
+# Loading and training end at these shares of a fit's progress.
 LOADED, TRAINED = 0.02, 0.94
 
 
@@ -48,14 +50,19 @@ def load_train_export(request: FitRequest, progress: Progress) -> Path:
     device = choose_device(settings.precision, repeatable=bool(settings.steps))
     logger.info("%s\nTraining from %s on %s.", _describe(data), state.start, device)
 
+    # Keras hangs on a batch that does not divide among the devices.
+    devices = device.strategy.num_replicas_in_sync
+    if spare := -settings.batch_size % devices:
+        settings = replace(settings, batch_size=settings.batch_size + spare)
+        logger.info("A step has %d crops, as many for each device.", settings.batch_size)
     batches = _batches(data, settings, network, state.step)
-    if settings.batch_size == 1:
+    if settings.batch_size == devices:
         batches = avoid_slow_single_crops(batches)
     overrun = (time.monotonic() - progress.started) / 60 - LOADING_MINUTES
-    if settings.minutes and overrun > 0 and state.step == 0:
-        minutes = state.settings["minutes"] = max(settings.minutes - overrun, settings.minutes / 2)
+    if training_seconds and overrun > 0 and state.step == 0:
+        asked = training_seconds / 60
+        minutes = state.settings["minutes"] = max(asked - overrun, asked / 2)
         logger.info("Loading took long, which leaves %.1f minutes to train.", minutes)
-    output.mkdir(parents=True, exist_ok=True)
     run = TrainingRun(network, checkpoint, path, device, data, progress.stage(LOADED, TRAINED))
     run.train(batches)
 
@@ -94,6 +101,7 @@ def export_best(
         outputs=list(outputs_of(network.output_shape)),
         channels=len(data.channel_names),
         channel_names=data.channel_names,
+        colour=state.colour,
         training={
             "from": Path(state.start).name,
             "device": device,
@@ -112,17 +120,27 @@ def export_best(
 
 def _load(request: FitRequest, progress: Progress) -> TrainingData:
     settings, validation = request.settings, None
-    reading = ReadOptions(settings.channel, settings.axes, request.inputs)
-    samples = load_samples(request.data, settings.complete, reading, progress.stage(0, 0.8))
-    if any(sample.pixel_size for sample in samples) and not common_pixel_size(samples):
+    read_options = ReadOptions(settings.channel, settings.axes, request.inputs)
+    load = partial(load_samples, complete=settings.complete, colour=request.colour)
+    samples = load(request.data, read_options=read_options, progress=progress.stage(0, 0.8))
+    pixel_size = common_pixel_size(samples)
+    if any(sample.pixel_size for sample in samples) and not pixel_size:
         logger.warning(
-            "The images do not all state the same pixel size. Cells are learnt as large as they"
+            "Only some of the images state their pixel size. Cells are learnt as large as they"
             " appear, and the model will not rescale images by their pixel size."
         )
+    data_format = request.resumed.state.data_format if request.resumed else DATA_FORMAT
+    # A fit that began in format 1 left each image at its own pixel size.
+    pixel_size = pixel_size if data_format > 1 else None
     if request.val:
-        reading = replace(reading, inputs=samples[0].channel_names)
-        validation = load_samples(request.val, settings.complete, reading, progress.stage(0.8, 1))
-    return prepare_data(samples, validation, settings.seed, rescale=not settings.follows_paper)
+        read_options = replace(read_options, inputs=samples[0].channel_names)
+        colour = any(sample.is_colour for sample in samples)
+        validation = load(
+            request.val, read_options=read_options, progress=progress.stage(0.8, 1), colour=colour
+        )
+        validation = at_pixel_size(validation, pixel_size)
+    samples = at_pixel_size(samples, pixel_size)
+    return prepare_data(samples, validation, settings.seed, not settings.follows_paper, data_format)
 
 
 def _starting_point(request: FitRequest, data: TrainingData) -> tuple[Checkpoint, keras.Model]:
@@ -138,23 +156,27 @@ def _starting_point(request: FitRequest, data: TrainingData) -> tuple[Checkpoint
     state = checkpoint.state
     if state.data_fingerprint not in (None, data.fingerprint):
         raise UsageError(
-            f"{request.output / CHECKPOINT_FILE}: this fit began on other annotations than those"
-            f" now in {request.data.name}. Give the same data and `val`, or delete this file to"
-            " start anew."
+            f"{request.output / CHECKPOINT_FILE}: this fit began on other images or annotations"
+            f" than those now in {request.data.name}. Give the same data and `val`, or delete"
+            " this file to start anew."
         )
     state.data_fingerprint, state.channel_names = data.fingerprint, data.channel_names
+    state.colour = any(sample.is_colour for sample in [*data.training, *data.validation])
     return checkpoint, network
 
 
 def _batches(
     data: TrainingData, settings: Settings, network: keras.Model, first_step: int
 ) -> tf.data.Dataset:
-    images = [sample.image for sample in data.training]
+    # Grey images among colour ones go into the same batches.
+    channels = max(sample.image.shape[-1] for sample in data.training)
+    images = [np.broadcast_to(each.image, (*each.labels.shape, channels)) for each in data.training]
     labels = [sample.labels for sample in data.training]
     unchecked = [sample.unchecked for sample in data.training]
     crop_size = settings.crop_size + -settings.crop_size % size_multiple(network)
     settings = replace(settings, crop_size=crop_size)
-    return make_dataset(images, labels, settings, first_step, unchecked)
+    colour = any(sample.is_colour for sample in data.training)
+    return make_dataset(images, labels, settings, first_step, unchecked, colour)
 
 
 def _describe(data: TrainingData) -> str:

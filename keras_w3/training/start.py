@@ -8,7 +8,7 @@ import keras
 from keras_w3.models.checkpoint import Checkpoint, RunState
 from keras_w3.models.outputs import CLASSES, MAPS
 from keras_w3.network.storage import load_network
-from keras_w3.network.unet import build_classic_unet, build_unet
+from keras_w3.network.unet import build_classic_unet, build_unet, without_size_outputs
 from keras_w3.settings import SCRATCH, SHIPPED, Settings
 
 
@@ -26,6 +26,8 @@ def first_checkpoint(
         network = build(channels, MAPS if settings.depth else CLASSES, seed=settings.seed)
     else:
         network = load_network(None if start == SHIPPED else start)
+        # A fit sees only one size of cell, so the size outputs would not stay accurate.
+        network = without_size_outputs(network)
     state = RunState(asdict(settings), start, data_fingerprint=None)
     weights = network.get_weights()
     return Checkpoint(state, network.get_config(), weights, weights, optimiser=[]), network

@@ -48,3 +48,15 @@ def test_the_axis_that_the_labels_lack_holds_the_channels():
     named = measure(labels, xarray.DataArray(image, {"C": ["DAPI", "GFP"]}, tuple("ZCYX")))
     assert named["z"].max() == 4 and named["mean_GFP"].tolist() == [3, 6] * 4
     assert "mean_blue" in measure(labels[0], np.dstack([labels[0]] * 3))
+
+
+def test_labels_in_keras_form_or_with_dims_of_their_own_give_the_same_table(field):
+    image, labels = (each[:150, :150] for each in field)
+    expected = measure(labels, image)["mean_c1"]
+    assert np.array_equal(measure(labels[..., None], image[..., None])["mean_c1"], expected)
+    named = xarray.DataArray(labels.T, dims=("x", "y")), xarray.DataArray(image, dims=("y", "x"))
+    assert np.array_equal(measure(*named)["mean_c1"], expected)
+    stack = np.stack([[labels] * 2] * 3)[..., None]
+    assert keras_w3.evaluate(stack, stack)["tp"] == 6 * len(expected)
+    with pytest.raises(InputError, match="`labels`"):
+        measure(image, labels)

@@ -43,7 +43,8 @@ def test_a_dask_array_is_computed_plane_by_plane(shipped, movie, expected):
 
     lazy = dask.array.from_array(movie, (1, 1, -1, -1)).map_blocks(compute, meta=movie[:0])
     assert np.array_equal(shipped.segment(lazy, axes="TCYX", channel=2), expected)
-    assert computed == [(0, 1), (1, 1), (2, 1)]
+    # Two planes are also read to estimate the cells' size.
+    assert sorted(computed) == [(0, 1), (1, 1), (1, 1), (2, 1), (2, 1)]
 
 
 def test_an_xarray_names_its_axes_and_channels(shipped, movie, expected):

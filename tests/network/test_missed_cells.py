@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_w3 import three_classes
-from keras_w3.metrics.incomplete import count_predictions, tally
+from keras_w3.metrics.incomplete import count_matches
 from keras_w3.metrics.panoptic import score
 from keras_w3.network.loss import lovasz_softmax, weighted_cross_entropy
-from keras_w3.network.missed_cells import class_credit
-from keras_w3.samples.coverage import clear_level, estimate_coverage, survey_windows
+from keras_w3.network.missed_cells import class_likelihood
+from keras_w3.samples.coverage import clear_level, coverage_windows, estimate_coverage
 from keras_w3.samples.sample import Sample
 from tools.benchmarks.weaken import WEAKENINGS
 
@@ -24,8 +24,8 @@ def loss_of(believed, labels, chance, unchecked=True):
     """The loss of a network that is sure of the cells `believed`."""
     logits = 30 * np.eye(3, dtype=np.float32)[three_classes(believed)][None]
     classes, ones = three_classes(labels)[None], np.ones((1, *labels.shape), np.float32)
-    credit = class_credit(logits, classes, unchecked * ones, chance, 2)
-    return float(weighted_cross_entropy(logits, classes, ones, credit)) * labels.size
+    likelihood = class_likelihood(logits, classes, unchecked * ones, chance, 2)
+    return float(weighted_cross_entropy(logits, classes, ones, likelihood)) * labels.size
 
 
 @pytest.fixture
@@ -41,9 +41,9 @@ def test_complete_or_checked_labels_give_the_plain_loss(seed, case):
     rng, (chance, unchecked) = np.random.default_rng(seed), case
     logits, classes = rng.normal(0, 3, (2, 9, 9, 3)).astype("f4"), rng.integers(-1, 3, (2, 9, 9))
     weights = rng.random((2, 9, 9), np.float32)
-    credit = class_credit(logits, classes, np.full_like(weights, unchecked), chance, 2)
+    likelihood = class_likelihood(logits, classes, np.full_like(weights, unchecked), chance, 2)
     plain = float(weighted_cross_entropy(logits, classes, weights))
-    assert float(weighted_cross_entropy(logits, classes, weights, credit)) == pytest.approx(
+    assert float(weighted_cross_entropy(logits, classes, weights, likelihood)) == pytest.approx(
         plain, 1e-4
     )
 
@@ -53,7 +53,7 @@ def test_lovasz_forgives_a_missed_cell_in_part(pair):
     logits = 30 * np.eye(3, dtype=np.float32)[three_classes(both)][None]
     classes = three_classes(one)[None]
     scarce, full = (
-        float(lovasz_softmax(logits, classes, class_credit(logits, classes, 1.0, chance, 2)))
+        float(lovasz_softmax(logits, classes, class_likelihood(logits, classes, 1.0, chance, 2)))
         for chance in (0.1, 1.0)
     )
     assert 0 < scarce < full == pytest.approx(float(lovasz_softmax(logits, classes)))
@@ -72,7 +72,7 @@ def test_an_outline_still_says_where_its_cell_ends(pair):
 
 
 def estimated_pq(found, labels, share):
-    return tally(score(found, labels), [count_predictions(found, labels, labels >= 0)]).pq(share)
+    return count_matches(found, labels, labels >= 0).pq(share)
 
 
 @pytest.mark.parametrize("kind, share", [("full", 1), ("half", 0.5), ("tenth", 0.1), ("left", 0.5)])
@@ -88,8 +88,7 @@ def test_validation_forgives_missed_cells_and_not_a_flood(rng, kind, share):
 
 def test_a_cell_on_checked_background_is_always_false():
     found, labels = np.array([[1, 0, 2, 0, 3]]), np.array([[1, 0, 0, 0, 0]])
-    places = count_predictions(found, labels, np.array([[1, 1, 1, 0, 0]], bool))
-    assert tally(score(found, labels), [places]).false_cells(0.1) == 1
+    assert count_matches(found, labels, np.array([[1, 1, 1, 0, 0]], bool)).false_cells(0.1) == 1
 
 
 @pytest.mark.parametrize("kind, share", [("full", 1), ("half", 0.5), ("tenth", 0.1), ("left", 0.5)])
@@ -99,6 +98,6 @@ def test_the_annotated_share_is_recovered(rng, kind, share):
     # The image stands in for the network's maps, so that windows carry theirs along.
     maps = np.repeat(likeness[..., None], 4, axis=-1)
     sample = Sample("x", maps, WEAKENINGS[kind](rng, full), full >= 0)
-    windows, level = survey_windows(rng, [sample]), clear_level([sample], [maps])
+    windows, level = coverage_windows(rng, [sample]), clear_level([sample], [maps])
     coverage = estimate_coverage([sample], windows, [each.image for each in windows], level)
     assert coverage.share == coverage.chance == pytest.approx(share, rel=0.05)

@@ -10,7 +10,7 @@ from skimage.morphology import skeletonize
 from keras_w3 import augment, count_classes, three_classes, triplex_weights
 from keras_w3.settings import Augmentation
 from keras_w3.supervision.baselines import balanced_weights, unet_weights
-from keras_w3.supervision.depth import cell_depth
+from keras_w3.supervision.depth import distance_map
 from keras_w3.supervision.intensity import adjust_gamma, modulate_touching
 from keras_w3.supervision.warp import draw_coordinates, orient, warp
 from tests.support.grids import grid, label_grids
@@ -92,7 +92,7 @@ def test_weights_are_finite_when_a_class_is_absent():
 
 
 def test_depth_peaks_in_each_cell_and_ignores_unannotated_pixels():
-    depth = cell_depth(grid(".11111222.33?"))[0]
+    depth = distance_map(grid(".11111222.33?"))[0]
     assert np.allclose(depth, [0, 0.2, 0.6, 1, 0.6, 0.2, 1 / 3, 1, 1 / 3, 0, 1 / 3, 1, 0])
 
 

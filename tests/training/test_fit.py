@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -15,19 +14,14 @@ import tifffile
 from scipy import ndimage
 
 import keras_w3
-from keras_w3 import InputError, Settings, make_dataset, normalise
+from keras_w3 import InputError, Settings, make_dataset
 from keras_w3.errors import DivergedError
 from keras_w3.metrics.incomplete import MatchCounts
 from keras_w3.models.checkpoint import Checkpoint
-from keras_w3.models.outputs import CLASSES, MAPS
-from keras_w3.network.conversion import with_precision
 from keras_w3.network.storage import load_network
-from keras_w3.network.trainer import compile_trainer
-from keras_w3.network.unet import build_unet
-from keras_w3.training import device, stages
-from keras_w3.training.device import choose_device
+from keras_w3.network.unet import without_size_outputs
+from keras_w3.training import stages
 from keras_w3.training.resuming import checkpoint_to_resume
-from keras_w3.training.run import TrainingRun
 from keras_w3.training.start import default_start, first_checkpoint
 from tests.support.paths import EXAMPLES
 from tools.benchmarks.weaken import keep_share
@@ -65,15 +59,30 @@ def equal_arrays(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
-def test_images_of_two_pixel_sizes_are_pointed_out(field, tmp_path, monkeypatch, exported):
-    write_fields(tmp_path, [field, field])
-    for number in (1, 2):
-        metadata = {"imagej": True, "resolution": (number, number), "metadata": {"unit": "um"}}
-        tifffile.imwrite(tmp_path / f"images/nuclei_{number}.tif", field[0], **metadata)
-    warnings = []
-    monkeypatch.setattr(stages.logger, "warning", warnings.append)
-    keras_w3.fit(tmp_path, tmp_path / "model", start="scratch", steps=1, **SMALL)
-    assert "same pixel size" in warnings[0]
+def test_images_of_two_pixel_sizes_come_to_one_scale(field, tmp_path, monkeypatch):
+    fine = ndimage.zoom(field[0], 3, order=1), ndimage.zoom(field[1], 3, order=0)
+    write_fields(tmp_path, [field, fine])
+    for number, image, resolution in ((1, field[0], 1), (2, fine[0], 3)):
+        metadata = {"imagej": True, "resolution": (resolution,) * 2, "metadata": {"unit": "um"}}
+        tifffile.imwrite(tmp_path / f"images/nuclei_{number}.tif", image, **metadata)
+    prepared = []
+    monkeypatch.setattr(stages, "export_best", lambda *given: prepared.append(given[3]))
+    keras_w3.fit(tmp_path, tmp_path / "model", val=tmp_path, start="scratch", steps=1, **SMALL)
+    (data,) = prepared
+    assert {each.labels.shape for each in data.training + data.validation} == {field[1].shape}
+    assert data.pixel_size == 1 and data.cell_diameter == pytest.approx(22, abs=2)
+
+
+def test_a_fit_learns_colour_that_grey_would_hide(rng, tmp_path):
+    def in_colour():
+        image, labels = draw_field(rng, (128, 128), cells=12)
+        return np.dstack([image, 0 * image + 500, 1000 - image.astype(int)]), labels
+
+    images, labels = zip(*(in_colour() for _ in range(4)), strict=True)
+    data = ([*images[1:], images[1][..., 0]], [*labels[1:], labels[1]])
+    model = keras_w3.load(keras_w3.fit(data, tmp_path, start="scratch", steps=120, **SMALL))
+    assert model.record.colour and not model.record.estimates_size
+    assert keras_w3.evaluate(model.segment(images[0]), labels[0])["pq"] > 0.6
 
 
 def test_fit_learns_from_a_single_image(fitted):
@@ -171,7 +180,9 @@ def test_a_fit_that_only_harms_the_shipped_model_keeps_its_weights(
     keras_w3.fit(training_folder, tmp_path, steps=5, learning_rate=0.5, **SMALL)
     (checkpoint,) = exported
     assert (checkpoint.state.step, checkpoint.state.best_step) == (5, 0)
-    assert equal_arrays(checkpoint.best_weights, load_network(None).get_weights())
+    assert equal_arrays(
+        checkpoint.best_weights, without_size_outputs(load_network(None)).get_weights()
+    )
 
 
 @pytest.mark.parametrize(
@@ -185,17 +196,6 @@ def test_other_inputs_outputs_or_losses_start_from_scratch(options, channels):
 def test_the_shipped_model_can_be_exported_again(shipped, field, tmp_path):
     again = keras_w3.load(keras_w3.export(shipped.path, tmp_path))
     assert np.array_equal(again.segment(field[0]), shipped.segment(field[0]))
-
-
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_run_moves_between_float16_and_float32(step, tmp_path):
-    checkpoint, network = first_checkpoint(Settings(), "scratch")
-    for precision in ["mixed_float16", "float32"][::step]:
-        chosen = choose_device(precision)
-        optimiser = TrainingRun(network, checkpoint, tmp_path, chosen, None).trainer.optimizer
-        optimiser.iterations.assign_add(3)
-        checkpoint.optimiser = [variable.numpy() for variable in optimiser.variables]
-    assert int(optimiser.iterations) == 6
 
 
 def test_scratch_is_seeded_and_ignores_the_output_folder(fitted):
@@ -220,10 +220,14 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
         ({"resume": True, "start": "other"}, "began from the shipped model"),
         ({"resume": True, "seed": 5}, "began with seed 0"),
         ({"resume": True, "complete": True}, "began with complete False"),
-        ({"resume": True, "val": training_folder}, "other annotations"),
+        ({"resume": True, "val": training_folder}, "other images or annotations"),
     ]:
         with pytest.raises(InputError, match=cause):
             keras_w3.fit(training_folder, tmp_path / "cut", **options)
+    changed = shutil.copytree(training_folder, tmp_path / "changed") / "images" / "nuclei_1.tif"
+    tifffile.imwrite(changed, tifffile.imread(changed)[::-1])
+    with pytest.raises(InputError, match="other images or annotations"):
+        keras_w3.fit(tmp_path / "changed", tmp_path / "cut", resume=True)
     keras_w3.fit(training_folder, tmp_path / "cut", resume=True)
 
     whole, resumed = exported
@@ -273,48 +277,6 @@ def test_a_nan_loss_stops_and_keeps_good_weights(start, training_folder, tmp_pat
     assert all(np.isfinite(weights).all() for weights in checkpoint.weights)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"precision": "mixed_float16"},
-        {"precision": "mixed_bfloat16"},
-        {"precision": "float32", "loss": "lovasz", "depth": False},
-    ],
-)
-def test_training_steps_are_finite(field, options):
-    settings = Settings(crop_size=32, batch_size=2, **options)
-    network = with_precision(
-        build_unet(outputs=MAPS if settings.depth else CLASSES), settings.precision
-    )
-    before = network.get_weights()[0]
-    trainer = compile_trainer(network, settings)
-    dataset = make_dataset([normalise(field[0])], [field[1]], settings)
-    losses = trainer.fit(dataset, steps_per_epoch=6, shuffle=False, verbose=0).history["loss"]
-    assert network.layers[1].dtype_policy.name == settings.precision
-    assert 0 < losses[0] < 100
-    assert 0 < np.abs(network.get_weights()[0] - before).max() < 1
-    uses_loss_scaling = isinstance(trainer.optimizer, keras.optimizers.LossScaleOptimizer)
-    assert uses_loss_scaling == (settings.precision == "mixed_float16")
-
-
-TWO_DEVICES = """
-import sys, tensorflow as tf
-cpu, = tf.config.list_physical_devices("CPU")
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-import keras_w3
-keras_w3.fit(sys.argv[1], sys.argv[2], steps=3, crop_size=32, precision="mixed_float16")
-"""
-
-
-def test_two_devices_train_together(training_folder, tmp_path):
-    # At the first loss scale, the shipped model's gradients overflow on just one of the devices.
-    command = [sys.executable, "-c", TWO_DEVICES, training_folder, tmp_path]
-    subprocess.run(command, check=True, env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"})
-    training = keras_w3.load(tmp_path).record.training
-    assert (training["device"], training["steps"]) == ("2 CPUs in mixed_float16", 3)
-    assert all(0 < row["loss"] < 100 for row in training["history"])
-
-
 def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, run):
     result = run("export", fitted, fitted, "-o", "both", "--val", fitted.parent.parent)
     assert result.exit_code == 0 and "validation PQ 0." in result.output
@@ -328,12 +290,6 @@ def test_an_ensemble_is_the_softmax_of_the_mean(fitted, large_cells, tmp_path, r
 def test_models_of_different_scales_are_not_combined(fitted, shipped, tmp_path):
     with pytest.raises(InputError, match="cells of one size"):
         keras_w3.export([fitted, shipped.path], tmp_path)
-
-
-def test_a_number_of_steps_repeats_whatever_the_timings(monkeypatch):
-    monkeypatch.setattr(device, "_convolution_seconds", lambda dtype: dtype.size)
-    assert device.choose_device("auto").precision == "mixed_bfloat16"
-    assert device.choose_device("auto", repeatable=True).precision == "float32"
 
 
 @pytest.mark.parametrize("form", ["lists", "stacks", "channels last"])
@@ -351,11 +307,3 @@ def test_arrays_train_as_their_files_do(form, training_folder, tmp_path, exporte
     keras_w3.fit(training_folder, tmp_path / "files", **options)
     keras_w3.fit(data, tmp_path / "arrays", channel=2 if "channels" in form else None, **options)
     assert equal_arrays(*(each.weights for each in exported))
-
-
-def test_single_crops_are_repeated_only_where_they_are_slow(monkeypatch):
-    batches = tf.data.Dataset.from_tensors({"image": [[7.0]]})
-    for seconds, expected in [({1: 1, 2: 2}, [[7]]), ({1: 40, 2: 2}, [[7], [7]])]:
-        monkeypatch.setattr(device, "_convolution_seconds", lambda _, crops, s=seconds: s[crops])
-        (batch,) = device.avoid_slow_single_crops(batches)
-        assert batch["image"].numpy().tolist() == expected

@@ -54,23 +54,29 @@ def numbered(labels, name="a"):
 @pytest.mark.parametrize("seed", range(4))
 def test_one_image_with_cells_in_a_corner_is_split_between_them(field, seed):
     labels = np.pad(field[1], ((0, 500), (0, 500)))
-    (training,), (validation,) = split(np.random.default_rng(seed), [numbered(labels)], 1e9)
+    (training,), (validation,) = split(np.random.default_rng(seed), [numbered(labels)])
     pixels = np.concatenate([training.image.ravel(), validation.image.ravel()])
     assert np.array_equal(np.sort(pixels), np.arange(labels.size))
     assert 0.05 < (validation.labels > 0).sum() / (labels > 0).sum() < 0.3
 
 
 def test_many_images_are_held_out_whole(field, rng):
-    training, validation = split(rng, [numbered(field[1], str(n)) for n in range(40)], 1e9)
-    assert (len(training), len(validation)) == (34, 6)
-    assert len({sample.name for sample in training + validation}) == 40
+    training, validation = split(rng, [numbered(field[1], str(n)) for n in range(120)])
+    assert (len(training), len(validation)) == (102, 18)
+    assert len({sample.name for sample in training + validation}) == 120
+
+
+def test_fewer_images_each_give_a_strip_or_take_turns(field, rng):
+    assert len(split(rng, [numbered(field[1])] * 45)[1]) == 45
+    two_cells = numbered(np.pad([[1, 0, 0, 2]], 4))
+    assert [len(part) for part in split(rng, [two_cells] * 40)] == [40, 12]
 
 
 def test_images_of_one_cell_each_are_held_out_whole(rng):
     one_cell = numbered(np.pad(np.ones((4, 4), int), 4))
-    assert [len(part) for part in split(rng, [one_cell] * 3, 1e9)] == [2, 1]
+    assert [len(part) for part in split(rng, [one_cell] * 3)] == [2, 1]
     with pytest.raises(InputError, match="one cell is too few"):
-        split(rng, [one_cell], 1e9)
+        split(rng, [one_cell])
 
 
 def test_a_large_validation_set_is_cut_down_to_cells(field, rng):
