@@ -1,35 +1,22 @@
 import numpy as np
 import pytest
 
-from keras_w3 import normalise
 from keras_w3.supervision.classes import three_classes
-from tools.shipped.drawing.fields import KINDS, draw_any_field
-from tools.shipped.sources import normalise_by_labels
+from tools.shipped.drawing.fields import KINDS, draw_field_of
+from tools.shipped.drawing.shapes import draw_sheet
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_seed_gives_one_field_with_finite_contrast(kind):
-    for seed in range(6):
-        image, labels = draw_any_field(np.random.default_rng(seed), KINDS[kind])
-        again, _ = draw_any_field(np.random.default_rng(seed), KINDS[kind])
-        assert image.shape == labels.shape and labels.min() >= 0
+    for seed in range(3):
+        image, labels, diameter = draw_field_of(np.random.default_rng(seed), kind)
+        again = draw_field_of(np.random.default_rng(seed), kind)[0]
+        assert image.shape[:2] == labels.shape and labels.min() >= 0 and diameter > 4
         assert np.isfinite(image).all() and image.std() > 0
-        assert np.array_equal(image, again)
+        assert np.array_equal(image, again) and labels.any() == (kind != "blank")
 
 
 def test_cells_of_a_sheet_touch(rng):
-    labels = KINDS["sheets"].draw(rng, 192, 20)
+    labels = draw_sheet(rng, 192, 20)
     touching = np.unique(labels[three_classes(labels) == 2])
     assert len(touching) > 0.9 * (len(np.unique(labels)) - 1) > 10
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_training_sees_drawn_fields_much_as_segment_would(kind, rng):
-    fields = (draw_any_field(rng, KINDS[kind]) for _ in range(12))
-    gains = [
-        normalise_by_labels(x, labels).std() / normalise(x).std()
-        for x, labels in fields
-        if labels.any()
-    ]
-    assert np.median(gains) == pytest.approx(1, abs=0.1)
-    assert min(gains) > 0.5 and max(gains) < 2

@@ -1,113 +1,115 @@
-"""Mixed batches from all processors. tf.data's one interpreter would starve a large GPU."""
+"""From scenes to batches. Normalising a scene and making its targets is slow, and is done once."""
 
-import math
-import mmap
 import multiprocessing
-import os
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
-from itertools import count, product
-from multiprocessing.connection import Connection
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
+import keras
 import numpy as np
-from scipy import ndimage
 
-from keras_w3.settings import Augmentation, Settings
-from keras_w3.supervision.crops import CROPS_PER_PATCH, CropSampler
-from keras_w3.supervision.warp import smooth_noise
-from tools.shipped.sources import DRAWN, REAL, Fields, draw_fields
+from keras_w3.settings import (
+    BETA_PER_DIAMETER,
+    INTENSITY_LIMIT,
+    SIGMA_PER_DIAMETER,
+    Augmentation,
+)
+from keras_w3.supervision.artefacts import cell_brightness
+from keras_w3.supervision.augmentation import vary_crop
+from keras_w3.supervision.classes import UNANNOTATED, three_classes
+from keras_w3.supervision.depth import distance_map
+from keras_w3.supervision.intensity import modulate_touching
+from keras_w3.supervision.weights import triplex_weights
+from tools.shipped.scenes import draw_scene
 
-WORKERS = max((os.cpu_count() or 1) - 1, 1)
-# So many batches in a row may be cut from the same patches.
-BATCHES_PER_TURN = 2 * CROPS_PER_PATCH * WORKERS
-# For all workers together, and for a share of 1.
-DRAWN_FIELDS = 10_000
-INVERTED_SHARE = 0.08
-BLURRED_SHARE = 0.1
-SHADED_SHARE = 0.1
-STORED_AS = {"image": np.float16, "classes": np.int8, "weights": np.float16, "depth": np.float16}
+STATISTICS_FILE = "statistics.npz"
+# The network learns to outline cells of these diameters, and only to tell the size of the others.
+OUTLINED_DIAMETERS = (6, 85)
+# One class balance for all sources, so that one set of thresholds suits them all.
+CLASS_SHARES = np.array([0.7, 0.27, 0.03])
+MEAN_WEIGHT = 2.0
+TARGETS = ("classes", "weights", "depth")
 
 Batch = dict[str, np.ndarray]
+# From an image [H, W, C] to each channel's offset and the contrast that they share.
+Measure = Callable[[np.ndarray], np.ndarray]
 
 
-class _RealSettings(Settings):
-    """Real images are few, and have to stand for other magnifications and stains too."""
+def scene_path(work: Path, seed: int, number: int) -> Path:
+    return work / f"scenes_{seed}" / f"{number}.npz"
+
+
+def write_scene(work: Path, seed: int, number: int, statistics: np.ndarray | Measure) -> np.ndarray:
+    """Store a normalised scene with its targets, and return its three offsets and its contrast."""
+    scene = draw_scene(work, seed, number)
+    statistics = statistics(scene.image) if callable(statistics) else statistics
+    image = (scene.image - statistics[: scene.image.shape[-1]]) / (statistics[-1] or np.inf)
+    image = np.clip(image, -INTENSITY_LIMIT, INTENSITY_LIMIT)
+    classes = three_classes(scene.labels)
+    weights = depth = np.zeros(classes.shape)
+    if OUTLINED_DIAMETERS[0] <= scene.diameter <= OUTLINED_DIAMETERS[1] or classes.max() < 1:
+        beta, sigma = (share * scene.diameter for share in (BETA_PER_DIAMETER, SIGMA_PER_DIAMETER))
+        weights = triplex_weights(classes, 1e6 * CLASS_SHARES, beta, sigma) / MEAN_WEIGHT
+        depth = distance_map(scene.labels)
+        rng = np.random.default_rng([seed, number, 1])
+        # Done to every scene, this would leave its own traces for the network to learn.
+        image = modulate_touching(image, classes, rng.uniform(-1, 1) * (rng.random() < 0.3))
+    brightness = cell_brightness(image, classes)
+    path = scene_path(work, seed, number)
+    path.parent.mkdir(exist_ok=True)
+    planes = np.dstack([image, classes, weights, depth]).astype(np.float16)
+    np.savez(path, planes=planes, diameter=scene.diameter, brightness=brightness)
+    return statistics
+
+
+def write_missing_scenes(work: Path) -> list[Path]:
+    """Draw the scenes again from their stored statistics, which takes no TensorFlow."""
+    with np.load(work / STATISTICS_FILE) as stored:
+        seed, table = int(stored["seed"]), stored["statistics"]
+    paths = [scene_path(work, seed, number) for number in range(len(table))]
+    missing = [(number, table[number]) for number, path in enumerate(paths) if not path.exists()]
+    with multiprocessing.Pool() as pool:
+        pool.starmap(partial(write_scene, work, seed), missing)
+    return paths
+
+
+class Batches(keras.utils.PyDataset):
+    """Endless batches of crops, each from another scene. Images are RGB, or grey three times."""
+
+    def __init__(self, scenes: list[Path], size: int, side: int, seed: int, workers: int) -> None:
+        super().__init__(workers, use_multiprocessing=workers > 1, max_queue_size=4 * workers)
+        self.scenes, self.size, self.side, self.seed = scenes, size, side, seed
 
     @property
-    def augmentation(self) -> Augmentation:
-        return replace(
-            super().augmentation,
-            warped_share=0.65,
-            zoom_factor=2.0,
-            stretch_factor=1.25,
-            elastic_shift=2.0,
-            gamma_factor=1.5,
-            noisy_share=0.15,
-        )
+    def num_batches(self) -> None:
+        return None
 
+    def __getitem__(self, index: int) -> tuple[Batch]:
+        rng = np.random.default_rng([self.seed, index])
+        crops = [self._crop(rng) for _ in range(self.size)]
+        return ({name: np.stack([crop[name] for crop in crops]) for name in crops[0]},)
 
-def mixed_batches(real: Mapping[str, Fields], settings: Settings) -> Iterator[Batch]:
-    """Endless batches like those of `make_dataset`. This forks, so it comes before any model."""
-    # Each worker fills one of its two shelves while the other is read.
-    shape = (WORKERS, 2, CROPS_PER_PATCH, settings.batch_size, *[settings.crop_size] * 2)
-    shelves = {
-        name: np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
-        for name, dtype in STORED_AS.items()
-    }
-    pipes = []
-    for worker in range(WORKERS):
-        ours, theirs = multiprocessing.Pipe()
-        own = {name: shelf[worker] for name, shelf in shelves.items()}
-        job = (real, replace(settings, seed=settings.seed * WORKERS + worker), own, theirs)
-        multiprocessing.get_context("fork").Process(target=_fill, args=job, daemon=True).start()
-        theirs.close()
-        pipes.append(ours)
-    return _read(shelves, pipes)
-
-
-def _read(shelves: Batch, pipes: list[Connection]) -> Iterator[Batch]:
-    nothing = np.zeros(shelves["image"].shape[3:], np.int8)
-    for turn in count():
-        for pipe in pipes:
-            pipe.recv()
-        # Crops of one patch are alike, so they go to batches far apart. The workers are slower
-        # than the GPU, so each crop serves again, upside down.
-        for step, crop, worker in product((1, -1), range(CROPS_PER_PATCH), range(len(pipes))):
-            place = np.s_[worker, turn % 2, crop, :, ::step]
-            batch = {name: shelf[place].copy() for name, shelf in shelves.items()}
-            yield batch | {"image": batch["image"][..., None], "unchecked": nothing}
-        for pipe in pipes:
-            pipe.send(None)
-
-
-def _fill(real: Mapping[str, Fields], settings: Settings, shelves: Batch, pipe: Connection) -> None:
-    os.nice(5)
-    # A sampler for each source, so that each keeps its own class balance.
-    rng = np.random.default_rng(settings.seed)
-    samplers = [CropSampler(*real[name], _RealSettings(**asdict(settings))) for name in REAL]
-    for kind, share in DRAWN.items():
-        fields = draw_fields(rng, kind, round(DRAWN_FIELDS * share / WORKERS))
-        samplers.append(CropSampler(*fields, settings))
-    shares = [*REAL.values(), *DRAWN.values()]
-    for turn in count():
-        if turn >= 2:
-            pipe.recv()
-        for place in range(settings.batch_size):
-            sampler = samplers[rng.choice(len(samplers), p=shares)]
-            crops = sampler.crops(turn * settings.batch_size + place)
-            for image in crops.image[..., 0]:
-                _degrade(rng, image)
-            for name, shelf in shelves.items():
-                shelf[turn % 2, :, place] = getattr(crops, name).reshape(-1, *shelf.shape[-2:])
-        pipe.send(None)
-
-
-def _degrade(rng: np.random.Generator, image: np.ndarray) -> None:
-    """In place: the faults of other microscopes, which a fit to one lab's images does not need."""
-    if rng.random() < BLURRED_SHARE:
-        image[:] = ndimage.gaussian_filter(image, rng.uniform(0.5, 1.5))
-    if rng.random() < SHADED_SHARE:
-        gain, light = smooth_noise(rng, (len(image), len(image)), rng.uniform(60, 200))
-        image[:] = image * np.exp(0.25 * gain) + rng.uniform(0, 0.2) * light
-    if rng.random() < INVERTED_SHARE:
-        image *= -1
+    def _crop(self, rng: np.random.Generator) -> Batch:
+        with np.load(self.scenes[rng.integers(len(self.scenes))]) as stored:
+            planes, diameter, brightness = (stored[k] for k in ("planes", "diameter", "brightness"))
+        room = np.maximum(np.subtract(planes.shape[:2], self.side), 0)
+        # A crop without a cell teaches little, so it is drawn again.
+        for _ in range(3):
+            top, left = np.clip(rng.integers(-16, room + 17), 0, room)
+            crop = planes[top : top + self.side, left : left + self.side]
+            if crop[::4, ::4, -len(TARGETS)].max() > 0:
+                break
+        image, targets = np.split(crop.astype(np.float32), [-len(TARGETS)], axis=-1)
+        limits = Augmentation(gamma_factor=1.4).for_brightness(float(brightness))
+        image, targets = vary_crop(rng, image, [targets], limits)
+        # A small image is padded with background, as the graph pads it.
+        padding = [(0, self.side - length) for length in image.shape[:2]]
+        image = np.pad(image, [*padding, (0, 0)]).astype(np.float32)
+        classes = np.pad(targets[..., 0], padding, constant_values=UNANNOTATED)
+        return {
+            "image": np.broadcast_to(image, (self.side, self.side, 3)),
+            "classes": classes.astype(np.int32),
+            "weights": np.pad(targets[..., 1], padding),
+            "depth": np.pad(targets[..., 2], padding),
+            "diameter": diameter.astype(np.float32),
+        }

@@ -1,136 +1,117 @@
-"""Make saved_models/default from public annotated images and drawn ones."""
+"""Make saved_models/default: prepare the scenes, then run `tools.shipped.train`, then export."""
 
-import os
+import json
 import shutil
-import subprocess
-import sys
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import click
 import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_w3.exporting.tuning import tune
 from keras_w3.exporting.validator import Validator
 from keras_w3.exporting.version import write_version
 from keras_w3.graph.frozen import freeze
 from keras_w3.graph.normalisation import normalise
-from keras_w3.labels.cells import median_diameter
 from keras_w3.metrics.panoptic import pool
+from keras_w3.models.folder import NETWORK_FILE, find_version
 from keras_w3.models.outputs import outputs_of
 from keras_w3.models.record import ModelRecord
-from keras_w3.samples.sample import Sample, load_samples
-from keras_w3.samples.split import split
-from keras_w3.settings import PRECISIONS, SCRATCH, THRESHOLD_CANDIDATES, Settings
+from keras_w3.samples.sample import Sample
+from keras_w3.samples.split import limit_pixels
+from keras_w3.settings import THRESHOLD_CANDIDATES
 from tools.benchmarks.records import ROOT
-from tools.shipped.distil import DISTILLED_FILE, distilled_so_far
-from tools.shipped.drawing.fields import KINDS, draw_any_field
-from tools.shipped.sources import DRAWN, REAL, write_fields
-from tools.shipped.train import finished_rounds, settings_for
+from tools.shipped.drawing.fields import draw_field_of
+from tools.shipped.prepare import prepare, split_real_sets
+from tools.shipped.sources import DRAWN, REAL
+from tools.shipped.train import ROUNDS_FILE, finished_rounds
 
-HELD_OUT_PIXELS = {"dsb2018": 6e6, "dsb2018-extra": 2e6, "sbsst265": 3e6, "usiigaci": 6.5e6}
+SHIPPED = ROOT / "saved_models" / "default"
 HELD_OUT_FIELDS = 8
+# Of each source, which bounds the time that tuning takes.
+TUNING_PIXELS = 2.5e6
+
+data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
+work_argument = click.argument("work", type=click.Path(path_type=Path))
 
 
-def prepare(data: Path, work: Path) -> tuple[dict[str, list[Sample]], float]:
-    """Write the real training fields. Return what is held out, and the median cell's diameter."""
-    rng, held_out, all_labels = np.random.default_rng(0), {}, []
-    for name in REAL:
-        samples = load_samples(data / name / "train", complete=True)
-        training, held_out[name] = split(rng, samples, HELD_OUT_PIXELS[name])
-        labels = [sample.labels for sample in training]
-        write_fields(work / f"{name}.npz", ([sample.image for sample in training], labels))
-        all_labels += labels
-    for kind in DRAWN:
-        # Training's seeds are single numbers, so it never draws these.
-        rng = np.random.default_rng([1, 1])
-        fields = (draw_any_field(rng, KINDS[kind]) for _ in range(HELD_OUT_FIELDS))
+def held_out_samples(data: Path) -> dict[str, list[Sample]]:
+    """Return the raw images of each source that no round has trained on."""
+    held_out = {name: part for name, (_, part) in split_real_sets(data).items()}
+    # The cytoplasm alone, as a user would choose it.
+    held_out["cell_painting"] = [
+        replace(sample, image=sample.image[..., :1]) for sample in held_out["cell_painting"]
+    ]
+    for kind in DRAWN.keys() - {"blank"}:
+        # No round has the seed 0.
+        rng = np.random.default_rng(0)
+        fields = (draw_field_of(rng, kind) for _ in range(HELD_OUT_FIELDS))
         held_out[kind] = [
-            Sample(kind, normalise(image), labels, np.zeros(labels.shape, bool))
-            for image, labels in fields
+            Sample(kind, np.atleast_3d(image), labels, np.zeros(labels.shape, bool))
+            for image, labels, _ in fields
         ]
-    return held_out, median_diameter(all_labels)
+    return held_out
 
 
 def tune_for_all(validators: Mapping[str, Validator], rule: str) -> dict[str, float]:
-    """Each source counts by its share. Pooled, the sets of small cells would decide alone."""
+    """Each source counts by the root of its share. Pooled, the sets of small cells would decide."""
+    weights = {name: (REAL | DRAWN)[name] ** 0.5 for name in validators}
 
     def mean_pq(trial: dict[str, float]) -> float:
-        shares = (REAL | DRAWN).items()
-        return sum(share * validators[name].scores(rule, trial).pq for name, share in shares)
+        return sum(weights[name] * validators[name].pq(rule, trial) for name in weights)
 
-    return tune(mean_pq, THRESHOLD_CANDIDATES[rule])
+    return tune(mean_pq, THRESHOLD_CANDIDATES[rule], passes=1)
 
 
-def export(
-    work: Path, held_out: Mapping[str, list[Sample]], cell_diameter: float, settings: Settings
-) -> Path:
-    network = keras.saving.load_model(work / DISTILLED_FILE)
-    rounds, frozen = finished_rounds(work), freeze(network)
-    totals = {key: sum(each[key] for each in rounds) for key in rounds[0]}
-    validators = {name: Validator(frozen, samples, 1.0) for name, samples in held_out.items()}
+@click.group(context_settings={"show_default": True})
+def main() -> None:
+    """DATA holds the public sets, and WORK the files that these steps hand on."""
+
+
+@main.command("prepare")
+@data_argument
+@work_argument
+@click.option("--scenes", default=10_000, help="Each takes 0.06 s and 0.8 MB.")
+@click.option("--jpeg-quality", type=int, help="Store the real images as JPEG, for a small upload.")
+def prepare_round(data: Path, work: Path, scenes: int, jpeg_quality: int | None) -> None:
+    """Prepare new scenes, for a round that carries on from WORK's or else the shipped weights."""
+    work.mkdir(parents=True, exist_ok=True)
+    if not (work / NETWORK_FILE).exists():
+        version = find_version(SHIPPED)
+        shutil.copy(version / NETWORK_FILE, work)
+        (work / ROUNDS_FILE).write_text(json.dumps(ModelRecord.read(version).training["rounds"]))
+    prepare(data, work, len(finished_rounds(work)), scenes, jpeg_quality)
+
+
+@main.command()
+@data_argument
+@work_argument
+def export(data: Path, work: Path) -> None:
+    """Tune the thresholds for WORK's weights on held-out images, and replace the shipped model."""
+    network, rng = keras.saving.load_model(work / NETWORK_FILE), np.random.default_rng(0)
+    frozen, validators = freeze(network), {}
+    for name, raw in sorted(held_out_samples(data).items()):
+        samples = [replace(each, image=normalise(each.image, colour=True)) for each in raw]
+        validators[name] = Validator(frozen, limit_pixels(rng, samples, TUNING_PIXELS), 1.0)
     thresholds = {rule: tune_for_all(validators, rule) for rule in THRESHOLD_CANDIDATES}
-    record = ModelRecord(
-        settings=asdict(settings),
+    record = replace(
+        ModelRecord.read(find_version(SHIPPED)),
+        settings={},
         thresholds=thresholds,
-        cell_diameter=cell_diameter,
-        pixel_size=None,
-        scale=1.0,
         outputs=list(outputs_of(network.output_shape)),
-        channel_names=[""],
+        colour=True,
         validation={
             rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
             for rule, best in thresholds.items()
         },
-        training={"from": SCRATCH} | totals | distilled_so_far(work),
+        training={"rounds": finished_rounds(work)},
     )
     # With no validator, whose picture would put training images into the package.
-    return write_version(work / "model", frozen, record, network, None)
-
-
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--rounds", default=2, help="Each has a rise and fall of the learning rate.")
-@click.option("--minutes", default=9.5, help="Of each round. This suits a large GPU.")
-@click.option(
-    "--backend", type=click.Choice(["jax", "tensorflow"]), default="jax", help="Of rounds."
-)
-@click.option("--distilling-steps", default=20_000)
-@click.option("--precision", type=click.Choice(PRECISIONS[1:]), default="mixed_bfloat16")
-@click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
-def main(
-    data: Path,
-    rounds: int,
-    minutes: float,
-    backend: str,
-    distilling_steps: int,
-    precision: str,
-    results: Path,
-) -> None:
-    """Train on train/ of four sets in DATA and on drawn fields, and replace the shipped model.
-
-    The rounds and steps that an earlier run finished in --results count towards those asked for.
-    """
-    # It would take the memory that the training process needs.
-    tf.config.set_visible_devices([], "GPU")
-    work = results.absolute() / "shipped"
-    work.mkdir(parents=True, exist_ok=True)
-    held_out, cell_diameter = prepare(data, work)
-
-    def run(step: str, length: float, backend: str) -> None:
-        command = [sys.executable, "-m", f"tools.shipped.{step}", str(work), str(length), precision]
-        subprocess.run(command, cwd=ROOT, env=os.environ | {"KERAS_BACKEND": backend}, check=True)
-
-    for _ in range(len(finished_rounds(work)), rounds):
-        run("train", minutes, backend)
-    run("distil", distilling_steps, "tensorflow")
-    version = export(work, held_out, cell_diameter, settings_for(rounds * minutes, precision))
-    target = ROOT / "saved_models" / "default" / "1"
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(version, target)
+    version = write_version(work / "model", frozen, record, network, None)
+    shutil.rmtree(SHIPPED)
+    shutil.copytree(version, SHIPPED / "1")
 
 
 if __name__ == "__main__":

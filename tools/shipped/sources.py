@@ -1,45 +1,76 @@
-"""What the shipped model learns from: normalised images [H, W, 1] with complete labels."""
+"""What the shipped model learns from, and each source's share of the training fields."""
 
+import io
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
-from skimage.transform import downscale_local_mean
+from PIL import Image
 
-from tools.shipped.drawing.fields import KINDS, draw_any_field
+# The public sets whose licences allow it. Only their train/ parts are read.
+REAL = {
+    "dsb2018": 14.5,
+    "dsb2018-extra": 4.0,
+    "sbsst265": 4.0,
+    "usiigaci": 13.0,
+    "nuinsseg": 6.5,
+    "tnbc": 2.5,
+    "puma": 1.2,
+    "bbbc030_cho": 1.5,
+    "cell_painting": 1.2,
+    "enteric_neurons": 0.8,
+    "ecoli_fluo": 0.8,
+    "ecoli_cheetah": 2.0,
+    "ecoli_mother": 0.7,
+    "yeast_baby": 0.6,
+    "yeast_phase": 0.8,
+    "fly_epithelium": 0.5,
+    "mdck_zo1": 0.6,
+    "zebrafish_membranes": 0.5,
+    "maize_stem": 0.8,
+    "embryo_nuclei_3d": 0.4,
+    "ovule_nuclei_3d": 1.0,
+}
+DRAWN = {
+    "sheets": 4.5,
+    "round cells": 4.0,
+    "spread cells": 2.0,
+    "rods": 0.5,
+    "cultures": 8.5,
+    "merges": 3.0,
+    "histology": 3.5,
+    "microbes": 4.0,
+    "tissue": 3.5,
+    "surface stains": 4.0,
+    "mitoses": 1.5,
+    "blank": 5.0,
+}
+# The outlines of this set are also shown under drawn fluorescent stains.
+RESTAINED, RESTAINED_SHARE = "usiigaci", 0.12
 
-# Each source's share of the crops.
-REAL = {"dsb2018": 0.31, "dsb2018-extra": 0.09, "sbsst265": 0.08, "usiigaci": 0.17}
-DRAWN = {"sheets": 0.11, "round cells": 0.12, "spread cells": 0.07, "rods": 0.05}
-
-Fields = tuple[list[np.ndarray], list[np.ndarray]]
+# An 8-bit image [H, W, C], and its labels.
+Field = tuple[np.ndarray, np.ndarray]
 
 
-def write_fields(path: Path, fields: Fields) -> None:
-    images, labels = fields
-    np.savez(path, *images, *labels)
+def write_fields(path: Path, fields: list[Field], jpeg_quality: int | None = None) -> None:
+    """Store the images as PNG or, where the upload to another machine is limited, as JPEG."""
+    encoded = []
+    for image, _ in fields:
+        file, picture = (
+            io.BytesIO(),
+            Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image),
+        )
+        if jpeg_quality and picture.mode in ("L", "RGB"):
+            picture.save(file, "JPEG", quality=jpeg_quality, subsampling=0)
+        else:
+            picture.save(file, "PNG", compress_level=1)
+        encoded.append(np.frombuffer(file.getvalue(), np.uint8))
+    np.savez_compressed(path, *encoded, *(labels.astype(np.int16) for _, labels in fields))
 
 
-def read_fields(path: Path) -> Fields:
+@cache
+def read_fields(path: Path) -> list[Field]:
     arrays = list(np.load(path).values())
-    return arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
-
-
-def draw_fields(rng: np.random.Generator, kind: str, count: int) -> Fields:
-    drawn = [draw_any_field(rng, KINDS[kind]) for _ in range(count)]
-    return [normalise_by_labels(*field) for field in drawn], [labels for _, labels in drawn]
-
-
-def normalise_by_labels(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Near enough to `keras_w3.normalise`, which needs TensorFlow to find what labels tell."""
-    blocks = downscale_local_mean(image, 4)
-    offset = np.median(blocks)
-    deviation = np.abs(blocks - offset)
-    in_cells = deviation[labels[::4, ::4] > 0]
-    around = np.outer([1, 0, 1, 0, 1], [1, 0, 1, 0, 1])
-    speckle = np.square(image - ndimage.median_filter(image, footprint=around))
-    noise = np.sqrt(np.median(downscale_local_mean(speckle, 16)))
-    contrast = max(
-        np.quantile(deviation, 0.99), np.quantile(in_cells, 0.9) if in_cells.size else 0, 10 * noise
-    )
-    return np.clip((image - offset) / contrast, -8, 8).astype(np.float32)[..., None]
+    files = [io.BytesIO(encoded.tobytes()) for encoded in arrays[: len(arrays) // 2]]
+    images = [np.atleast_3d(np.asarray(Image.open(file))) for file in files]
+    return list(zip(images, arrays[len(images) :], strict=True))

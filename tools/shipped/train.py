@@ -1,88 +1,184 @@
-"""One round of training the shipped network, on whichever backend KERAS_BACKEND names."""
+"""One round of training, on whichever backend KERAS_BACKEND names. It needs no TensorFlow."""
 
 import json
-import sys
+import os
 import time
 from pathlib import Path
 
+import click
 import keras
+import numpy as np
+from keras import KerasTensor, ops
 
 from keras_w3.models.folder import NETWORK_FILE
-from keras_w3.network.conversion import with_precision
-from keras_w3.network.trainer import compile_trainer, learning_rate_factor
-from keras_w3.network.unet import build_unet
-from keras_w3.settings import Settings
-from tools.shipped.batches import mixed_batches
-from tools.shipped.sources import REAL, read_fields
+from keras_w3.models.outputs import DEPTH, IN_RANGE, LOG_DIAMETER, PROBABILITIES
+from keras_w3.network.conversion import fold_batch_norm, norms_by_input, with_precision
+from keras_w3.network.loss import DepthLoss, WeightedCrossEntropy
+from keras_w3.network.optimiser import ConvolutionMuon
+from keras_w3.settings import MEASURABLE_DIAMETERS, UNIT_DIAMETER
+from tools.shipped.batches import Batches, write_missing_scenes
 
 ROUNDS_FILE = "rounds.json"
-DISTILLING_FILE = "distilling.json"
-# The fifth level doubles how far it sees, since nothing tells it the size of the cells.
-WIDTHS = (32, 64, 96, 128, 192)
-STEPS_PER_RATE = 100
+CROP_SIDE = 160
+SIZE_LOSS_WEIGHT = 0.15
+# Without batch norm, a stronger decay would shrink the outputs too.
+KERNEL_DECAY = 0.01
+# A batch with a hard scene has a gradient ten times the usual, which would swamp the momentum.
+MAX_GRADIENT = 1.0
+WARM_UP_STEPS = 200
+# The rate stays at its peak until this share of the round is left, and then falls to 0.
+DECAY_SHARE = 0.8
+STEPS_PER_RATE = 25
+SECONDS_BETWEEN_SAVES = 600
+CALIBRATION_CROPS = 128
 
 
-class _Schedule(keras.callbacks.Callback):
-    """Ends at `deadline`, and begins after the first epoch, which waits for the compiler."""
+class SizeLoss(keras.layers.Layer):
+    """Teaches the field's median diameter at its cells, and whether that is one to rely on."""
 
-    def __init__(self, peak: float, deadline: float) -> None:
+    def call(self, logits: KerasTensor, classes: KerasTensor, diameter: KerasTensor) -> KerasTensor:
+        # These outputs are coarse, so a sample of their pixels is enough.
+        logits, classes = ops.cast(logits[:, 2::4, 2::4], "float32"), classes[:, 2::4, 2::4]
+        in_cell, diameter = ops.cast(classes > 0, "float32"), diameter[:, None, None]
+        error = ops.abs(logits[..., LOG_DIAMETER] - ops.log2(diameter / UNIT_DIAMETER))
+        # Each crop counts nearly the same, however few its cells are.
+        covered = ops.mean(in_cell, axis=(1, 2), keepdims=True) + 0.03
+        least, most = MEASURABLE_DIAMETERS
+        in_range = in_cell * ops.cast((diameter >= least) & (diameter <= most), "float32")
+        cross_entropy = ops.binary_crossentropy(in_range, logits[..., IN_RANGE], from_logits=True)
+        loss = 0.5 * error * in_cell / covered + ops.where(classes >= 0, cross_entropy, 0.0)
+        self.add_loss(SIZE_LOSS_WEIGHT * ops.mean(loss))
+        return logits
+
+
+class FoldedMuon(ConvolutionMuon):
+    """Changes each folded kernel by the share of its size by which it would change unfolded."""
+
+    def __init__(self, folded: keras.Model, stored: keras.Model) -> None:
+        super().__init__(KERNEL_DECAY, beta_2=0.99, learning_rate=0.0, global_clipnorm=MAX_GRADIENT)
+        self.factors = {
+            layer.kernel.path: float(
+                np.std(layer.kernel) / np.std(stored.get_layer(layer.name).kernel)
+            )
+            for layer in folded.layers
+            if layer.weights
+        }
+        self.paths = [variable.path for variable in folded.trainable_weights]
+
+    def update_step(
+        self, gradient: KerasTensor, variable: keras.Variable, learning_rate: KerasTensor
+    ) -> None:
+        factor = self.factors.get(self.paths[self._get_variable_index(variable)], 1)
+        super().update_step(gradient, variable, factor * learning_rate)
+
+
+class Round(keras.callbacks.Callback):
+    """Sets the learning rate by the clock, and saves the network now and then and at the end."""
+
+    def __init__(self, work: Path, stored: keras.Model, batches: Batches, rate: float) -> None:
         super().__init__()
-        self.peak, self.deadline, self.started, self.progress = peak, deadline, 0.0, 0.0
+        self.work, self.stored, self.rate = work, stored, rate
+        self.earlier, self.crops = finished_rounds(work), batches.size
+        count = CALIBRATION_CROPS // batches.size
+        self.images = np.concatenate([batches[index][0]["image"] for index in range(count)])
 
-    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
-        self.model.optimizer.learning_rate = self.peak * learning_rate_factor(self.progress)
+    def run(self, folded: keras.Model, batches: Batches, seconds: float) -> None:
+        self.folded, self.seconds = folded, seconds
+        trainer = _with_losses(folded)
+        trainer.compile(FoldedMuon(folded, self.stored))
+        trainer.fit(batches, steps_per_epoch=2**31 - 1, callbacks=[self], shuffle=False, verbose=0)
 
-    def on_epoch_end(self, epoch: int, logs: dict) -> None:
+    def on_train_batch_end(self, batch: int, logs: dict) -> None:
+        if batch % STEPS_PER_RATE:
+            return
         now = time.monotonic()
-        self.started = self.started or now
-        self.progress = (now - self.started) / (self.deadline - self.started)
-        self.model.stop_training = now >= self.deadline
-        if epoch % 20 == 0:
-            steps = (epoch + 1) * STEPS_PER_RATE
-            print(f"{self.progress:4.0%}  step {steps}  loss {logs['loss']:.3f}")
+        if batch == 0:
+            # The first step waits for the compiler, and is not counted.
+            self.started = self.saved = now
+        left = 1 - (now - self.started) / self.seconds
+        factor = min((batch + 1) / WARM_UP_STEPS, 1) * np.clip(left / DECAY_SHARE, 0, 1)
+        self.model.optimizer.learning_rate = self.rate * float(factor)
+        self.model.stop_training = left <= 0
+        if not np.isfinite(loss := float(logs["loss"])):
+            raise ArithmeticError("The loss is not finite. Carry on with a lower rate.")
+        if batch % (20 * STEPS_PER_RATE) == 0:
+            print(f"{1 - left:4.0%}  step {batch}  loss {loss:.3f}", flush=True)
+            self.model.reset_metrics()
+        if left <= 0 or now > self.saved + SECONDS_BETWEEN_SAVES:
+            self._save({"steps": batch, "crops": batch * self.crops, "seconds": now - self.started})
 
-
-def settings_for(minutes: float, precision: str, seed: int = 0) -> Settings:
-    return Settings(
-        minutes=minutes,
-        precision=precision,
-        seed=seed,
-        complete=True,
-        batch_size=32,
-        crop_size=192,
-        learning_rate=3e-3,
-    )
+    def _save(self, done: dict[str, float]) -> None:
+        restore_batch_norm(self.stored, with_precision(self.folded, "float32"), self.images)
+        self.stored.save(self.work / f"draft_{NETWORK_FILE}")
+        (self.work / f"draft_{NETWORK_FILE}").replace(self.work / NETWORK_FILE)
+        (self.work / ROUNDS_FILE).write_text(json.dumps([*self.earlier, done]))
+        self.saved = time.monotonic()
 
 
 def finished_rounds(work: Path) -> list[dict[str, float]]:
-    path = work / ROUNDS_FILE
-    return json.loads(path.read_text()) if path.exists() else []
+    return json.loads((work / ROUNDS_FILE).read_text())
 
 
-def train(work: Path, minutes: float, precision: str) -> None:
-    """`work` has the fields of each real set, and the network of the rounds so far."""
-    deadline, rounds = time.monotonic() + 60 * minutes, finished_rounds(work)
-    settings = settings_for(minutes, precision, seed=len(rounds))
-    batches = mixed_batches({name: read_fields(work / f"{name}.npz") for name in REAL}, settings)
-    keras.utils.set_random_seed(settings.seed)
-    network = keras.saving.load_model(work / NETWORK_FILE) if rounds else build_unet(widths=WIDTHS)
-    network = with_precision(network, precision)
-    trainer = compile_trainer(network, settings)
-    schedule = _Schedule(settings.learning_rate, deadline)
-    trainer.fit(
-        ((batch,) for batch in batches),
-        epochs=10**9,
-        steps_per_epoch=STEPS_PER_RATE,
-        callbacks=[schedule],
-        shuffle=False,
-        verbose=0,
-    )
-    # What was distilled from the earlier weights no longer counts.
-    (work / DISTILLING_FILE).unlink(missing_ok=True)
-    with_precision(network, "float32").save(work / NETWORK_FILE)
-    done = {"steps": int(trainer.optimizer.iterations), "seconds": deadline - schedule.started}
-    (work / ROUNDS_FILE).write_text(json.dumps([*rounds, done]))
+def restore_batch_norm(network: keras.Model, folded: keras.Model, images: np.ndarray) -> None:
+    """Give `network` the outputs of `folded`, with batch norms that are true to `images`.
+
+    A round trains without batch norm, whose statistics would swing with each small batch of such
+    unlike images. A fit to one lab's images needs it back.
+    """
+    norm_after = norms_by_input(network)
+    convolutions = [layer for layer in folded.layers if layer.weights]
+    probe = keras.Function(folded.input, [layer.output for layer in convolutions])
+    moments = [
+        [(ops.mean(each, (0, 1, 2)), ops.mean(each**2, (0, 1, 2))) for each in probe(part)]
+        for part in np.array_split(images, max(len(images) // 8, 1))
+    ]
+    for index, source in enumerate(convolutions):
+        layer = network.get_layer(source.name)
+        if not (norm := norm_after.get(id(layer.output))):
+            layer.set_weights(source.get_weights())
+            continue
+        mean, square = np.mean([np.array(part[index], float) for part in moments], axis=0)
+        kernel, bias = source.get_weights()
+        # Before a batch norm, a kernel's size sets only how fast it learns. That is to stay.
+        gain = np.std(layer.get_weights()[0]) / kernel.std()
+        variance = gain**2 * np.maximum(square - mean**2, 0)
+        layer.set_weights([gain * kernel])
+        norm.set_weights(
+            [np.sqrt(variance + norm.epsilon) / gain, mean, gain * (mean - bias), variance]
+        )
+
+
+def _with_losses(network: keras.Model) -> keras.Model:
+    inputs = {
+        "image": keras.Input((None, None, 3), name="image"),
+        "classes": keras.Input((None, None), dtype="int32", name="classes"),
+        "weights": keras.Input((None, None), name="weights"),
+        "depth": keras.Input((None, None), name="depth"),
+        "diameter": keras.Input((), name="diameter"),
+    }
+    logits = network(inputs["image"])
+    outputs = [
+        WeightedCrossEntropy()(logits[..., PROBABILITIES], inputs["classes"], inputs["weights"]),
+        DepthLoss()(logits[..., DEPTH], inputs["depth"]),
+        SizeLoss(dtype="float32")(logits, inputs["classes"], inputs["diameter"]),
+    ]
+    return keras.Model(inputs, outputs)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("work", type=click.Path(exists=True, path_type=Path))
+@click.option("--minutes", default=120.0, help="The learning rate rises and falls in this time.")
+@click.option("--batch-size", default=8, help="A GPU does better with 64.")
+@click.option("--learning-rate", default=4e-4)
+@click.option("--precision", type=click.Choice(["float32", "mixed_bfloat16"]), default="float32")
+def main(work: Path, minutes: float, batch_size: int, learning_rate: float, precision: str) -> None:
+    """Train the network in WORK further, on the scenes that were prepared there."""
+    workers, seed = max((os.cpu_count() or 1) - 2, 1), len(finished_rounds(work))
+    batches = Batches(write_missing_scenes(work), batch_size, CROP_SIDE, seed, workers)
+    stored = keras.saving.load_model(work / NETWORK_FILE)
+    folded = with_precision(fold_batch_norm(stored), precision)
+    Round(work, stored, batches, learning_rate).run(folded, batches, 60 * minutes)
 
 
 if __name__ == "__main__":
-    train(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3])
+    main()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
-from keras_w3.supervision.depth import cell_depth
+from keras_w3.supervision.depth import distance_map
 from tools.shipped.drawing.chance import clouds, log_uniform, sometimes, specks
 
 # From a generator, labels and the cells' width to light.
@@ -15,7 +15,7 @@ Look = Callable[[np.random.Generator, np.ndarray, float], np.ndarray]
 
 def filled(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """A stain of the whole cell, which is dimmer along its outline."""
-    dome = 1 - rng.uniform(0, 0.6) * (1 - cell_depth(labels)) ** 2
+    dome = 1 - rng.uniform(0, 0.6) * (1 - distance_map(labels)) ** 2
     seams = 1 - rng.uniform(0.25, 0.8) * np.minimum(_walls(rng, labels, width), 1)
     return _contents(rng, labels, width) * dome * seams
 
@@ -30,7 +30,7 @@ def bordered(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.n
 def coated(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """A surface marker, of which each cell has its own amount, in patches, among stray stain."""
     side = len(labels)
-    rim = np.exp(-np.square(cell_depth(labels) / rng.uniform(0.25, 0.6)))
+    rim = np.exp(-np.square(distance_map(labels) / rng.uniform(0.25, 0.6)))
     own = rng.uniform(0.2, 0.7) * rng.normal(size=labels.max() + 1)[labels]
     patches = rng.uniform(0.2, 0.6) * clouds(rng, side, width * rng.uniform(0.06, 0.25))
     light = (rim + rng.uniform(0.03, 0.4)) * np.exp(own + patches) * (labels > 0)
@@ -40,15 +40,15 @@ def coated(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.nda
 
 def thinning(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """A stain of the cytoplasm, which fades towards the edge, with organelles."""
-    side, depth = len(labels), cell_depth(labels)
+    side, distance = len(labels), distance_map(labels)
     organelles = np.exp(rng.uniform(0, 0.35) * clouds(rng, side, max(width / 40, 0.7)))
-    thickness = rng.uniform(0.1, 0.5) + depth ** rng.uniform(0.5, 1.5)
+    thickness = rng.uniform(0.1, 0.5) + distance ** rng.uniform(0.5, 1.5)
     return _to_unit_contrast(_contents(rng, labels, width, 0.75) * thickness * organelles, labels)
 
 
 def haloed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """Phase contrast or a defocused bright field: a body within a halo of the other sign."""
-    body = cell_depth(labels) ** rng.uniform(0.15, 0.6) * _contents(rng, labels, width) ** 0.5
+    body = distance_map(labels) ** rng.uniform(0.15, 0.6) * _contents(rng, labels, width) ** 0.5
     surroundings = ndimage.gaussian_filter(body, max(width * rng.uniform(0.06, 0.35), 1.5))
     light = _to_unit_contrast(body - rng.uniform(0.7, 1.15) * surroundings, labels)
     return light + _granules(rng, labels, width)
@@ -56,7 +56,7 @@ def haloed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.nda
 
 def embossed(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.ndarray:
     """Differential interference contrast: lit from one side."""
-    body = cell_depth(labels) ** rng.uniform(0.3, 0.7) * _contents(rng, labels, width) ** 0.25
+    body = distance_map(labels) ** rng.uniform(0.3, 0.7) * _contents(rng, labels, width) ** 0.25
     down, across = np.gradient(ndimage.gaussian_filter(body, 0.8))
     angle = rng.uniform(0, 2 * np.pi)
     relief = _to_unit_contrast(np.cos(angle) * across + np.sin(angle) * down, labels)
@@ -84,7 +84,7 @@ def _granules(rng: np.random.Generator, labels: np.ndarray, width: float) -> np.
     noise = clouds(rng, len(labels), grain)
     grains = np.sign(noise) * np.abs(noise) ** rng.uniform(1, 2)
     grains -= ndimage.gaussian_filter(grains, 2 * grain)
-    return sometimes(rng, 0.7, 0.05, 0.35) * grains * np.sqrt(cell_depth(labels))
+    return sometimes(rng, 0.7, 0.05, 0.35) * grains * np.sqrt(distance_map(labels))
 
 
 def _contents(
@@ -95,7 +95,7 @@ def _contents(
     own = rng.uniform(0.03, 0.35) * rng.normal(size=count)[labels]
     grain = max(width * log_uniform(rng, 0.02, 0.15), 0.6)
     texture = rng.uniform(0.02, 0.25) * clouds(rng, side, grain)
-    core = cell_depth(labels) + 0.08 * clouds(rng, side, width / 3) > rng.uniform(0.4, 0.7)
+    core = distance_map(labels) + 0.08 * clouds(rng, side, width / 3) > rng.uniform(0.4, 0.7)
     nucleus = sometimes(rng, nucleus_chance, -1, 0.6) * ndimage.gaussian_filter(1.0 * core, 1)
     return np.exp(own + texture + nucleus) * (labels > 0)
 

@@ -23,18 +23,18 @@ def draw_sheet(rng: np.random.Generator, side: int, diameter: float) -> np.ndarr
     lattice += disorder * (rng.normal(size=len(lattice)) + 1j * rng.normal(size=len(lattice)))
     centres = lattice * diameter * np.sqrt(1 - dropped)
 
-    places = _positions(side) - side * (0.5 + 0.5j)
+    points = _positions(side) - side * (0.5 + 0.5j)
     for grain, shift in ((2.5, rng.uniform(0, 0.7)), (0.17, sometimes(rng, 0.5, 0, 0.13))):
         across, down = (clouds(rng, side, grain * diameter) for _ in range(2))
-        places += shift * diameter * (across + 1j * down)
-    places *= np.exp(1j * rng.uniform(0, np.pi))
+        points += shift * diameter * (across + 1j * down)
+    points *= np.exp(1j * rng.uniform(0, np.pi))
     stretch = 1 + sometimes(rng, 0.45, 0, 1)
-    places = places.real / stretch + 1j * places.imag * stretch
+    points = points.real / stretch + 1j * points.imag * stretch
 
     def as_pairs(points: np.ndarray) -> np.ndarray:
         return np.stack([points.real, points.imag], axis=-1)
 
-    nearest = KDTree(as_pairs(centres)).query(as_pairs(places))[1]
+    nearest = KDTree(as_pairs(centres)).query(as_pairs(points))[1]
     if rng.random() < 0.35:
         is_outside = clouds(rng, side, 2.5 * diameter) > rng.uniform(-0.3, 1)
         votes = np.bincount(nearest.ravel(), is_outside.ravel() - 0.5)
@@ -59,9 +59,9 @@ class _Body:
         """From the centre to a tip."""
         return self.shaft + self.radius * self.stretch
 
-    def reach(self, places: np.ndarray) -> np.ndarray:
+    def reach(self, points: np.ndarray) -> np.ndarray:
         """0 in the middle, and 1 on the outline."""
-        own = (places - self.centre) / self.heading
+        own = (points - self.centre) / self.heading
         along = np.sign(own.real) * np.maximum(np.abs(own.real) - self.shaft, 0) / self.stretch
         offset = along + 1j * (own.imag - self.bend * own.real**2 / self.length)
         direction = offset / (np.abs(offset) + 1e-6)
@@ -75,20 +75,31 @@ def draw_round_cells(rng: np.random.Generator, side: int, diameter: float) -> np
     return _whole_pieces(_scatter(rng, side, diameter, oval, lobed))
 
 
+def draw_squeezed_cells(rng: np.random.Generator, side: int, diameter: float) -> np.ndarray:
+    """Cells that have crept into a tissue: many, and pressed out of round."""
+    oval, lobed = rng.uniform(0.4, 1.6), rng.uniform(0.03, 0.1)
+    return _whole_pieces(_scatter(rng, side, diameter, oval, lobed, least_cover=0.15))
+
+
 def draw_spread_cells(rng: np.random.Generator, side: int, diameter: float) -> np.ndarray:
     """Cells that cling to a dish: spindles and stars with ruffled edges."""
     labels = _scatter(rng, side, diameter, rng.uniform(0.3, 3), rng.uniform(0.05, 0.16))
     grain = diameter * rng.uniform(0.12, 0.4)
     shifts = rng.uniform(0.1, 0.45) * grain * np.stack([clouds(rng, side, grain) for _ in range(2)])
-    places = np.indices(labels.shape) + shifts
-    return _whole_pieces(ndimage.map_coordinates(labels, places, order=0, mode="nearest"))
+    points = np.indices(labels.shape) + shifts
+    return _whole_pieces(ndimage.map_coordinates(labels, points, order=0, mode="nearest"))
 
 
 def _scatter(
-    rng: np.random.Generator, side: int, diameter: float, oval: float, lobed: float
+    rng: np.random.Generator,
+    side: int,
+    diameter: float,
+    oval: float,
+    lobed: float,
+    least_cover: float = 0.02,
 ) -> np.ndarray:
     variety = rng.uniform(0.05, 0.3)
-    count = int(log_uniform(rng, 0.02, 1.3) * (side / diameter) ** 2) + 1
+    count = int(log_uniform(rng, least_cover, 1.3) * (side / diameter) ** 2) + 1
     colony, clumping = _Colony(side, overlap=rng.uniform(0.05, 0.35)), rng.uniform(0.3, 0.98)
     for _ in range(TRIES_PER_CELL * count):
         stretch = 1 + oval * rng.random()
@@ -135,7 +146,7 @@ class _Colony:
     def __init__(self, side: int, overlap: float) -> None:
         self.bodies: list[_Body] = []
         self.labels = np.zeros((side, side), np.int32)
-        self._places, self._reach, self._overlap = _positions(side), np.ones((side, side)), overlap
+        self._points, self._reach, self._overlap = _positions(side), np.ones((side, side)), overlap
 
     def offer(self, body: _Body) -> None:
         margin = body.length * np.exp(np.abs(body.lobes).sum()) + 0.5 * body.radius
@@ -143,7 +154,7 @@ class _Colony:
             slice(max(int(middle - margin), 0), max(int(middle + margin) + 2, 0))
             for middle in (body.centre.imag, body.centre.real)
         )
-        reach, labels = body.reach(self._places[window]), self.labels[window]
+        reach, labels = body.reach(self._points[window]), self.labels[window]
         inside = reach < 1
         if inside.any() and np.mean(labels[inside] > 0) <= self._overlap:
             self.bodies.append(body)
