@@ -55,7 +55,7 @@ def score_rules(
     def scores(rule: str) -> dict[str, float]:
         # The paper has no minimum area.
         space = {n: (0.0, (0.0,)) if n == "min_area" else c for n, c in candidates[rule].items()}
-        best = tune(lambda trial: validator.scores(rule, trial).pq, space, passes=1)
+        best = tune(lambda trial: validator.pq(rule, trial), space, passes=1)
         return scorer.scores(rule, best).as_dict() | best
 
     return {name: scores(rule) for name, rule in RULES.items()}

@@ -14,8 +14,8 @@ from keras_w3.graph.normalisation import apply_statistics
 from keras_w3.inference.model import Model
 from keras_w3.network.storage import load_network
 
-STAGES = ("Normalising", "Network", "Post-processing")
-MEASURING = ("statistics", "baseline", "tile_blocks", "block_statistics")
+STAGES = ("Normalising and sizing", "Network", "Post-processing")
+MEASURING = ("statistics", "baseline", "tile_blocks", "block_statistics", "size")
 MAPPING = ("maps", "tile_maps")
 RUNS = 5
 MATRIX_SIDE = 2048
@@ -57,7 +57,9 @@ def _time_once(model: Model, image: np.ndarray) -> tuple[float, float, float, in
 def operations_per_pixel(network: keras.Model) -> float:
     """The convolutions' multiplications and additions."""
     side = 64
-    sized = keras.models.clone_model(network, keras.Input((side, side, network.input_shape[-1])))
+    sized = keras.models.clone_model(
+        network, keras.Input((side, side, network.input_shape[-1] or 1))
+    )
     convolutions = (layer for layer in sized.layers if isinstance(layer, keras.layers.Conv2D))
     return sum(2 * np.prod(c.kernel.shape) * (c.output.shape[1] / side) ** 2 for c in convolutions)
 

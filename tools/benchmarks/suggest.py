@@ -44,12 +44,12 @@ class Notebook:
 
 
 def first_round(train: Path, count: int, rng: np.random.Generator) -> dict[str, Notebook]:
-    state_dir = [Notebook(image, read_labels(mask)) for image, mask in find_training_pairs(train)]
-    cells = [(book, cell) for book in state_dir for cell in range(1, book.truth.max() + 1)]
+    notebooks = [Notebook(image, read_labels(mask)) for image, mask in find_training_pairs(train)]
+    cells = [(book, cell) for book in notebooks for cell in range(1, book.truth.max() + 1)]
     for index in rng.choice(len(cells), count, replace=False):
         book, cell = cells[index]
         book.cells.add(cell)
-    return {book.image.name: book for book in state_dir}
+    return {book.image.name: book for book in notebooks}
 
 
 def correct(places: Iterable[tuple[Notebook, Window]], count: int) -> None:
@@ -65,29 +65,29 @@ def correct(places: Iterable[tuple[Notebook, Window]], count: int) -> None:
 
 
 def random_places(
-    state_dir: dict[str, Notebook], side: int, rng: np.random.Generator
+    notebooks: dict[str, Notebook], side: int, rng: np.random.Generator
 ) -> Iterator[tuple[Notebook, Window]]:
     """Each is around a cell, as nobody would go to correct an empty square."""
-    spots = [(book, centre) for book in state_dir.values() for centre in cell_centres(book.truth)]
+    spots = [(book, centre) for book in notebooks.values() for centre in cell_centres(book.truth)]
     for index in rng.permutation(len(spots)):
         book, centre = spots[index]
         yield book, square_around(centre, side, book.truth.shape)
 
 
 def suggested_places(
-    state_dir: dict[str, Notebook], suggestions: list[Suggestion]
+    notebooks: dict[str, Notebook], suggestions: list[Suggestion]
 ) -> Iterator[tuple[Notebook, Window]]:
     for each in suggestions:
         if each.outline.role is Role.PLACE:
-            book = state_dir[each.image.name]
+            book = notebooks[each.image.name]
             yield book, fill(each.outline.rings, book.truth.shape)[0]
 
 
-def share_really_missed(state_dir: dict[str, Notebook], cells: list[Suggestion]) -> float:
+def share_really_missed(notebooks: dict[str, Notebook], cells: list[Suggestion]) -> float:
     """The share of suggested cells that lie mostly on true cells without an outline."""
     hits = []
     for each in cells:
-        book = state_dir[each.image.name]
+        book = notebooks[each.image.name]
         window, mask = fill(each.outline.rings, book.truth.shape)
         under = book.truth[window][mask]
         hits.append(np.mean((under > 0) & ~np.isin(under, list(book.cells))) > 0.5)
@@ -98,22 +98,22 @@ def run_arm(
     arm: str, data: Path, work: Path, first: int, added: int, steps: int, seed: int
 ) -> dict[str, Any]:
     rng, result = np.random.default_rng(seed), {}
-    state_dir = first_round(data / "train", first, rng)
+    notebooks = first_round(data / "train", first, rng)
     if arm != "first":
         model = keras_w3.load(work / "first" / "model")
     if arm == "random":
         side = round(SIDE_IN_DIAMETERS * model.record.cell_diameter)
-        correct(random_places(state_dir, side, rng), added)
+        correct(random_places(notebooks, side, rng), added)
     elif arm == "suggested":
         pairs = find_training_pairs(work / "first" / "data")
-        suggestions = rank([review(model, *pair, places=added) for pair in pairs], added)
+        suggestions = rank([review(model, *pair, place_count=added) for pair in pairs], added)
         cells = [each for each in suggestions if each.outline.role is Role.CELL]
-        result = {"missed": len(cells), "really_missed": share_really_missed(state_dir, cells)}
-        correct(suggested_places(state_dir, suggestions), added)
+        result = {"missed": len(cells), "really_missed": share_really_missed(notebooks, cells)}
+        correct(suggested_places(notebooks, suggestions), added)
     folder = work / arm / "data"
     shutil.rmtree(work / arm, ignore_errors=True)
     folder.mkdir(parents=True)
-    for book in state_dir.values():
+    for book in notebooks.values():
         book.write(folder)
     version = keras_w3.fit(folder, work / arm / "model", start="scratch", steps=steps, seed=seed)
     fitted, test = keras_w3.load(version), find_training_pairs(data / "test")
