@@ -25,6 +25,9 @@ DEFAULT_LINK = "z,t"
 MAX_SENSITIVITY = 3.0
 MAX_EXPANSION = 500
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
+SEGMENT_PRECISIONS = ("auto", "float32")
+# A model runs in 8 bits only if that lost at most this much PQ on its validation images.
+MAX_EIGHT_BIT_COST = 0.005
 RECIPES = ("default", "paper")
 LOSSES = ("w3", "bwm", "unet", "lovasz")
 AUTO = "auto"
@@ -179,6 +182,7 @@ class SegmentOptions:
     min_area: float | None = None
     max_area: float | None = None
     drop_edge: bool = False
+    precision: str = AUTO
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
@@ -195,6 +199,7 @@ class SegmentOptions:
 
     def __post_init__(self) -> None:
         as_choice("method", self.method, METHODS)
+        as_choice("precision", self.precision, SEGMENT_PRECISIONS)
         link = self.link.lower().replace(" ", "") if isinstance(self.link, str) else self.link
         vars(self)["link"] = as_choice("link", DEFAULT_LINK if link == "t,z" else link, LINKS)
         if isinstance(self.diameter, str) and self.diameter == AUTO:

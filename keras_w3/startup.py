@@ -4,39 +4,64 @@ import logging
 import os
 import platform
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
 _ERRORS_ONLY = "3"
+_redirecting = threading.RLock()
 
 
 def configure_tensorflow() -> None:
-    """Make TensorFlow fast and quiet, in a process that runs only keras-w3. Call it before import.
+    """Make TensorFlow quiet, in a process that runs only keras-w3. Call it before the import.
 
     Setting TF_CPP_MIN_LOG_LEVEL=0 shows all that TensorFlow has to say.
     """
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", _ERRORS_ONLY)
-    if platform.machine() in ("x86_64", "AMD64"):
-        # TensorFlow leaves oneDNN off on many processors where it is faster.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def import_tensorflow() -> None:
     """Import TensorFlow, without its start-up messages if its log level asks for none."""
     # Otherwise one process takes all of a GPU's memory, and no other worker can use it.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL") != _ERRORS_ONLY:
+    if "tensorflow" in sys.modules:
+        # Another thread may be halfway through the import, and this waits for it.
         import_module("tensorflow")
         return
+    if platform.machine() in ("x86_64", "AMD64"):
+        # TensorFlow leaves oneDNN off on many processors where it is faster.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    is_quiet = os.environ.get("TF_CPP_MIN_LOG_LEVEL") == _ERRORS_ONLY
     # Its first messages come from C++, before it has read the log level.
-    terminal = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+    with without_native_messages() if is_quiet else nullcontext(), _without_keras():
         tensorflow = import_module("tensorflow")
-        tensorflow.config.list_physical_devices()
-        tensorflow.get_logger().setLevel(logging.ERROR)
+        if is_quiet:
+            tensorflow.config.list_physical_devices()
+            tensorflow.get_logger().setLevel(logging.ERROR)
+
+
+@contextmanager
+def without_native_messages() -> Iterator[None]:
+    """Drop what is written to the standard error stream, as C++ code does past Python's logging."""
+    with _redirecting, Path(os.devnull).open("w") as nowhere:
+        terminal = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+
+
+@contextmanager
+def _without_keras() -> Iterator[None]:
+    """TensorFlow imports Keras if it can, which takes a third of its time and serves only fits."""
+    is_hidden = sys.modules.setdefault("keras", None) is None  # type: ignore[arg-type]
+    try:
+        yield
     finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
+        if is_hidden:
+            del sys.modules["keras"]

@@ -53,14 +53,12 @@ def training_folder(tmp_path_factory):
 @pytest.fixture
 def run(tmp_path, monkeypatch, shipped):
     """Run the command in an empty folder. A traceback fails the test."""
-    import tensorflow as tf
-
-    load = tf.saved_model.load
-    # Loading takes a second, and most tests need only the shipped model.
+    Model = keras_w3.inference.model.Model
+    # A model's first call takes seconds, and most tests need only the shipped one.
     monkeypatch.setattr(
-        tf.saved_model,
-        "load",
-        lambda path: shipped._saved_model if path == str(shipped.path) else load(path),
+        keras_w3.inference.model,
+        "Model",
+        lambda version: shipped if version.absolute() == shipped.path else Model(version),
     )
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)

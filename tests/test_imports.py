@@ -47,9 +47,11 @@ def imports_of(path):
 def test_a_module_imports_only_from_its_own_layer_and_those_above(module):
     order, own = list(LAYERS), layer_of(module)
     forbidden = {"tools", "tests"} | ({"click"} if own != "cli" else set())
-    forbidden |= {"neither": {"tensorflow", "keras"}, "Keras": {"tensorflow"}}.get(
-        LAYERS[own], set()
-    )
+    forbidden |= {
+        "neither": {"tensorflow", "keras"},
+        "Keras": {"tensorflow"},
+        "TensorFlow": {"keras"},
+    }.get(LAYERS[own], set())
     for imported in imports_of(MODULES[module]):
         package, _, inner = imported.partition(".")
         assert package not in forbidden

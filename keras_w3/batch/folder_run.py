@@ -30,6 +30,7 @@ from keras_w3.models.folder import find_version
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import Progress, ProgressListener
 from keras_w3.settings import (
+    AUTO,
     DEFAULT_EXTRA_OUTPUTS,
     DEFAULT_LINK,
     DEFAULT_METHOD,
@@ -65,6 +66,7 @@ def segment(
     min_area: float | None = None,
     max_area: float | None = None,
     drop_edge: bool = False,
+    precision: str = AUTO,
     shard: str | tuple[int, int] | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -94,7 +96,7 @@ def segment(
         The axes of files that do not state them, such as "ZYX".
     diameter, method, flips, tile, sensitivity
         As for `Model.segment`.
-    nuclei, expand, link, z_step, min_area, max_area, drop_edge
+    nuclei, expand, link, z_step, min_area, max_area, drop_edge, precision
         Likewise.
     save : str or list of str
         What to write besides the labels: any of "overlay", "table", "rois", "geojson" and
@@ -123,7 +125,7 @@ def segment(
     (3, {}, 'w3_report.html')
     """
     progress, overwrite = Progress(on_progress, cancel), as_flag("overwrite", overwrite)
-    loaded: Any = model if hasattr(model, "signatures") else None
+    loaded: Any = model if hasattr(model, "signatures_for") else None
     version = (
         loaded.path if loaded else find_version(None if model is None else as_path("model", model))
     )

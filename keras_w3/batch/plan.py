@@ -169,6 +169,7 @@ def _planned(job: Job, record: ModelRecord, task: Task, series: Series) -> Task:
         "expand": given.has_nuclei and [given.expand],
         "link": given.linked_axes(stack.axes),
         "z_step": None,
+        "precision": record.prefers_eight_bits and given.precision,
     }
     options |= {name: value for name, value in effects.items() if value and name not in options}
     decisive = json.dumps([job.version, job.model_digest, options, image_identity])

@@ -15,6 +15,7 @@ from keras_w3.cli.options import (
 from keras_w3.cli.terminal import progress_bar
 from keras_w3.errors import UsageError
 from keras_w3.settings import (
+    AUTO,
     DEFAULT_EXTRA_OUTPUTS,
     DEFAULT_LINK,
     DEFAULT_METHOD,
@@ -23,6 +24,7 @@ from keras_w3.settings import (
     MAX_SENSITIVITY,
     METHODS,
     RESULTS_FOLDER,
+    SEGMENT_PRECISIONS,
     TILE,
 )
 
@@ -86,6 +88,13 @@ from keras_w3.settings import (
 )
 @click.option(
     "--tile", type=int, metavar="PX", help=f"Tiles smaller than {TILE} px take less memory."
+)
+@click.option(
+    "--precision",
+    type=click.Choice(SEGMENT_PRECISIONS),
+    default=AUTO,
+    help="With auto, a CPU runs the network in 8 bits, which is faster and nearly as accurate."
+    " float32 gives the very labels that TF Serving gives.",
 )
 @click.option("--shard", metavar="I/N", help="Do only the Ith of N parts, for a job array.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this dask scheduler.")

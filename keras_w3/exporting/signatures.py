@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_w3.exporting.warm_up import write_warm_up
 from keras_w3.graph import png
-from keras_w3.graph.frozen import Network
+from keras_w3.graph.convolutions import Network
 from keras_w3.graph.maps import merge_stains, predict_maps, to_inputs
 from keras_w3.graph.normalisation import (
     AS_IT_IS,
@@ -66,10 +66,9 @@ def write_saved_model(
         statistics = shared_contrast(statistics) if record.colour else statistics
         return apply_statistics(inputs_of(image), statistics)
 
-    def estimate_size(image: tf.Tensor) -> tf.Tensor:
+    def estimate_size(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
         assert size_network
-        middle = middle_of(image)
-        diameter = estimate_diameter(size_network, normalised(middle, statistics_of(middle)))
+        diameter = estimate_diameter(size_network, normalised(middle_of(image), statistics))
         return tf.stack([diameter, scale_for_diameter(diameter)])
 
     def maps_given(
@@ -87,7 +86,7 @@ def write_saved_model(
 
     # Each stage is traced once, so that all signatures share one copy of the network and rules.
     tile_maps_of = _trace(maps_given, "image", "statistics", "scale", "origin")
-    size_of = _trace(estimate_size, "image")
+    size_of = _trace(estimate_size, "image", "statistics")
     decoders = {method: decoder(method) for method in METHODS}
 
     def maps_of(image: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
@@ -96,36 +95,41 @@ def write_saved_model(
     def blocks_of(image: tf.Tensor, baseline: tf.Tensor) -> tf.Tensor:
         return summarise_blocks(inputs_of(image), baseline)
 
-    def scale_of(image: tf.Tensor) -> tf.Tensor:
-        return size_of(image)[1] if size_network else tf.constant(record.scale)
+    def scale_of(image: tf.Tensor, statistics: tf.Tensor) -> tf.Tensor:
+        return size_of(image, statistics)[1] if size_network else tf.constant(record.scale)
 
-    def labels_of(
-        image: tf.Tensor, scale: tf.Tensor | None = None, method: str = DEFAULT_METHOD
-    ) -> tf.Tensor:
-        scale = scale_of(image) if scale is None else scale
-        return decoders[method](maps_of(image, statistics_of(image), scale), scale)
+    def maps_and_scale_of(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        statistics = statistics_of(image)
+        scale = scale_of(image, statistics)
+        return maps_of(image, statistics, scale), scale
+
+    def labels_of(image: tf.Tensor, method: str = DEFAULT_METHOD) -> tf.Tensor:
+        return decoders[method](*maps_and_scale_of(image))
+
+    def scaled_labels_of(image: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        return decoders[DEFAULT_METHOD](maps_of(image, statistics_of(image), scale), scale)
 
     def probabilities_of(image: tf.Tensor) -> tf.Tensor:
-        return maps_of(image, statistics_of(image), scale_of(image))[..., PROBABILITIES]
+        return maps_and_scale_of(image)[0][..., PROBABILITIES]
 
     def png_labels_of(data: tf.Tensor) -> tf.Tensor:
         return png.encode_labels(labels_of(png.decode_image(data)))
 
     def sensitive_labels_of(image: tf.Tensor, sensitivity: tf.Tensor) -> tf.Tensor:
-        scale = scale_of(image)
-        maps, rule = maps_of(image, statistics_of(image), scale), decoders[DEFAULT_METHOD]
+        (maps, scale), rule = maps_and_scale_of(image), decoders[DEFAULT_METHOD]
         return decode_sensitively(lambda each: rule(each, scale), maps, sensitivity)
 
     def decode_seeded(maps: tf.Tensor, nuclei: tf.Tensor) -> tf.Tensor:
         return seeded_rule(maps, nuclei, record.thresholds["watershed"]["foreground"])
 
     def seeded_labels_of(image: tf.Tensor, nuclei: tf.Tensor) -> tf.Tensor:
-        return decode_seeded(maps_of(image, statistics_of(image), scale_of(image)), nuclei)
+        return decode_seeded(maps_and_scale_of(image)[0], nuclei)
 
     def merged_labels_of(image: tf.Tensor, nuclei_image: tf.Tensor, nuclei: tf.Tensor) -> tf.Tensor:
         stains = [to_inputs(each, channels=1) for each in (image, nuclei_image)]
         merge = merge_stains(*(apply_statistics(each, measure_statistics(each)) for each in stains))
-        return decode_seeded(maps_of(merge, tf.constant(AS_IT_IS), scale_of(image)), nuclei)
+        scale = scale_of(image, statistics_of(image))
+        return decode_seeded(maps_of(merge, tf.constant(AS_IT_IS), scale), nuclei)
 
     archive = keras.export.ExportArchive()
     add = partial(_add_signature, archive)
@@ -139,7 +143,7 @@ def write_saved_model(
     add("png", png_labels_of, ["image_bytes"], "labels_bytes")
     add("statistics", statistics_of, ["image"], "statistics")
     add("maps", maps_of, ["image", "statistics", "scale"], "maps")
-    add("scaled", labels_of, ["image", "scale"], "labels")
+    add("scaled", scaled_labels_of, ["image", "scale"], "labels")
     add("baseline", lambda image: measure_baseline(inputs_of(image)), ["image"], "baseline")
     add("tile_blocks", blocks_of, ["image", "baseline"], "blocks")
     add("block_statistics", statistics_of_blocks, ["blocks", "baseline"], "statistics")
@@ -150,7 +154,7 @@ def write_saved_model(
     if record.is_general:
         add("seeded_merge", merged_labels_of, ["image", "nuclei_image", "nuclei"], "labels")
     if size_network:
-        add("size", size_of, ["image"], "size")
+        add("size", size_of, ["image", "statistics"], "size")
     archive.write_out(str(folder), verbose=False)
     write_warm_up(folder, record.channels)
 

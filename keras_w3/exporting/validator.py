@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import tensorflow as tf
 
-from keras_w3.graph.frozen import Network
+from keras_w3.graph.convolutions import Network
 from keras_w3.graph.maps import predict_maps
 from keras_w3.graph.rules import decode
 from keras_w3.metrics.incomplete import MatchCounts, count_matches, total
@@ -32,7 +32,7 @@ class Validator:
         scale: float,
         progress: Progress = UNWATCHED,
     ) -> None:
-        self.samples, self._progress = samples, progress
+        self.samples, self.progress = samples, progress
         self._counts: dict[tuple, list[MatchCounts]] = {}
         self.scale = tf.constant(scale)
         self._maps_of = tf.function(
@@ -56,7 +56,7 @@ class Validator:
         return estimate_coverage(training, windows, maps, self._clear_level)
 
     def labels(self, rule: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
-        self._progress.check()
+        self.progress.check()
         decoder = _traced_rule(rule, tuple(thresholds))
         values = tf.constant(list(thresholds.values()), tf.float32)
         return [decoder(maps, values, self.scale).numpy() for maps in self.maps]
@@ -87,7 +87,7 @@ class Validator:
         return self._counts[key]
 
     def _predict(self, image: np.ndarray, scale: tf.Tensor) -> np.ndarray:
-        self._progress.check()
+        self.progress.check()
         return self._maps_of(image, scale).numpy()
 
 

@@ -7,13 +7,21 @@ from pathlib import Path
 
 import keras
 
+from keras_w3.exporting.eight_bits import eight_bit_copy, eight_bit_cost
 from keras_w3.exporting.plots import plot_history, plot_validation
 from keras_w3.exporting.signatures import write_saved_model
 from keras_w3.exporting.tuning import tune
 from keras_w3.exporting.validator import Validator
-from keras_w3.graph.frozen import Network, freeze_size_outputs
+from keras_w3.graph.convolutions import Network
+from keras_w3.graph.frozen import freeze_size_outputs
 from keras_w3.metrics.uncertainty import pq_error
-from keras_w3.models.folder import NETWORK_FILE, find_version, new_version
+from keras_w3.models.folder import (
+    EIGHT_BIT_FILES,
+    NETWORK_FILE,
+    EightBitCopy,
+    find_version,
+    new_version,
+)
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES, Candidates
@@ -48,14 +56,27 @@ def write_version(
     trainable: keras.Model | None,
     validator: Validator | None,
     progress: Progress = UNWATCHED,
+    copy: EightBitCopy | None = None,
 ) -> Path:
-    """Add a version to the model `output`, and return its folder."""
+    """Add a version to the model `output`, and return its folder.
+
+    A single network with a `validator` is quantised anew. Any other keeps the 8-bit `copy` given.
+    """
+    if trainable is not None and validator is not None:
+        scaled = [sample.rescaled(record.scale) for sample in validator.samples]
+        copy = eight_bit_copy(trainable, scaled)
+        cost = eight_bit_cost(copy, trainable, validator, record.thresholds[DEFAULT_METHOD])
+        record = replace(record, eight_bit_cost=cost)
+    elif not copy:
+        record = replace(record, eight_bit_cost=None)
     with new_version(output) as draft:
         size_network = None if trainable is None else freeze_size_outputs(trainable)
         write_saved_model(draft, frozen, record, size_network)
         progress.report(0.7)
         if trainable is not None:
             trainable.save(draft / NETWORK_FILE)
+        for part, model in (copy or {}).items():
+            (draft / EIGHT_BIT_FILES[part]).write_bytes(model)
         record.write(draft)
         if "history" in record.training:
             plot_history(draft / "training.png", record.training["history"])

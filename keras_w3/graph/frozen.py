@@ -1,22 +1,26 @@
 """A trained network as a function of constants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
 
+from keras_w3.graph.convolutions import Network, as_named_function
+from keras_w3.models.folder import MAPS_PART, SIZE_PART
 from keras_w3.models.outputs import ABSENT_LOGITS, CLASSES, MAPS, PROBABILITIES, outputs_of
 from keras_w3.network.conversion import fold_batch_norm
+from keras_w3.network.features import InputFeatures, features_of
 from keras_w3.network.unet import size_outputs_only, without_size_outputs
 
-# A network maps normalised images [N, H, W, C] to logits [N, H, W, outputs].
-type Network = Callable[[tf.Tensor], tf.Tensor]
 
+def freeze(network: keras.Model, convolutions: Network | None = None) -> Network:
+    """Return a function that gives the logits of the `MAPS`, constant for any `network` lacks.
 
-def freeze(network: keras.Model) -> Network:
-    """Return a function that gives the logits of the `MAPS`, constant for any `network` lacks."""
+    Given `convolutions`, they stand in for all that follows the input features.
+    """
     network = without_size_outputs(network)
-    own, own_logits_of = outputs_of(network.output_shape), _as_constants(network)
+    own = outputs_of(network.output_shape)
+    own_logits_of = _after_features(network, convolutions or _as_constants(MAPS_PART, network))
 
     def logits_of(images: tf.Tensor) -> tf.Tensor:
         logits = own_logits_of(images)
@@ -37,24 +41,34 @@ def freeze_size_outputs(network: keras.Model) -> Network | None:
     Return None if `network` has no such outputs.
     """
     part = size_outputs_only(network)
-    return None if part is None else _as_constants(part)
+    return None if part is None else _after_features(part, _as_constants(SIZE_PART, part))
 
 
-def _as_constants(network: keras.Model) -> Network:
-    """Return `network` in float32, without batch norm or variables.
+def _after_features(network: keras.Model, convolutions: Network) -> Network:
+    def logits_of(images: tf.Tensor) -> tf.Tensor:
+        first = features_of(network)
+        logits = convolutions(first.call(images) if isinstance(first, InputFeatures) else images)
+        return tf.ensure_shape(logits, network.output_shape)
+
+    return logits_of
+
+
+def _as_constants(part: str, network: keras.Model) -> Network:
+    """Return the convolutions of `network` in float32, without batch norm or variables.
 
     Given one image and weights in variables, oneDNN on an AVX2 processor falls back to a
     convolution that is some 300 times slower.
     """
     folded = fold_batch_norm(network)
-    weights = folded.get_weights()
+    body = keras.Model(features_of(folded).output, folded.output)
+    weights = body.get_weights()
 
-    def logits_of(images: tf.Tensor) -> tf.Tensor:
+    def logits_of(features: tf.Tensor) -> tf.Tensor:
         # Unless it knows the channel count, Keras compiles with XLA, which TF Serving lacks.
-        images = tf.ensure_shape(images, network.input_shape)
-        return folded.stateless_call(list(map(tf.constant, weights)), [], images)[0]
+        features = tf.ensure_shape(features, body.input_shape)
+        return body.stateless_call(list(map(tf.constant, weights)), [], features)[0]
 
-    return logits_of
+    return as_named_function(part, logits_of)
 
 
 def combine(networks: Sequence[Network]) -> Network:

@@ -4,7 +4,7 @@ from functools import reduce
 
 import tensorflow as tf
 
-from keras_w3.graph.frozen import Network
+from keras_w3.graph.convolutions import Network
 from keras_w3.models.outputs import DEPTH, MAPS, PROBABILITIES
 from keras_w3.settings import SIZE_MULTIPLE
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_w3.graph.frozen import Network
+from keras_w3.graph.convolutions import Network
 from keras_w3.graph.pixels import flat
 from keras_w3.models.outputs import SIZE_OUTPUTS
 from keras_w3.settings import (

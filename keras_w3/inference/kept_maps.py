@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 
-import tensorflow as tf
+import numpy as np
 
 from keras_w3.inference.tiles import Tile
 
@@ -11,10 +11,10 @@ from keras_w3.inference.tiles import Tile
 MAX_KEPT_BYTES = 800_000_000
 
 # A source returns a tile's maps, and is given the function that runs the network for them.
-type MapSource = Callable[[Tile, Callable[[], tf.Tensor]], tf.Tensor]
+type MapSource = Callable[[Tile, Callable[[], np.ndarray]], np.ndarray]
 
 
-def computed_anew(_: Tile, compute: Callable[[], tf.Tensor]) -> tf.Tensor:
+def computed_anew(_: Tile, compute: Callable[[], np.ndarray]) -> np.ndarray:
     return compute()
 
 
@@ -22,25 +22,21 @@ class KeptMaps:
     """The maps of one stack's tiles. Past `max_bytes`, those unused for longest are dropped."""
 
     def __init__(self, max_bytes: int = MAX_KEPT_BYTES) -> None:
-        self._maps: OrderedDict[Hashable, tf.Tensor] = OrderedDict()
+        self._maps: OrderedDict[Hashable, np.ndarray] = OrderedDict()
         self._max_bytes, self.bytes = max_bytes, 0
 
     def source(self, plane: int, channels: tuple[int, ...]) -> MapSource:
         """Return the source of the maps of those `channels` in that plane."""
 
-        def maps_of(tile: Tile, compute: Callable[[], tf.Tensor]) -> tf.Tensor:
+        def maps_of(tile: Tile, compute: Callable[[], np.ndarray]) -> np.ndarray:
             key = (plane, channels, *(side.start for side in tile.core))
             if key not in self._maps:
                 self._maps[key] = compute()
-                self.bytes += _size(self._maps[key])
+                self.bytes += self._maps[key].nbytes
             self._maps.move_to_end(key)
             maps = self._maps[key]
             while self.bytes > self._max_bytes:
-                self.bytes -= _size(self._maps.popitem(last=False)[1])
+                self.bytes -= self._maps.popitem(last=False)[1].nbytes
             return maps
 
         return maps_of
-
-
-def _size(maps: tf.Tensor) -> int:
-    return maps.shape.num_elements() * maps.dtype.size

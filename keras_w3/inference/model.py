@@ -1,7 +1,7 @@
 """A loaded model, which segments arrays."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,19 @@ import numpy as np
 import tensorflow as tf
 
 from keras_w3.arguments import Channels
-from keras_w3.graph.vetting import require_harmless
 from keras_w3.inference.inputs import choose_with_nuclei, open_array, with_z_step
-from keras_w3.inference.planes import segment_plane
 from keras_w3.inference.prediction import Prediction, predict_stack
-from keras_w3.inference.sizing import Sizing, size_stack
 from keras_w3.inference.stacks import StackSegmenter
 from keras_w3.io.images.arrays import Array
 from keras_w3.io.images.channels import ReadOptions
 from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
-from keras_w3.models.folder import damaged, find_version, model_digest
+from keras_w3.models.folder import EIGHT_BIT_FILES, damaged, find_version, model_digest
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import Progress, ProgressListener
-from keras_w3.settings import DEFAULT_LINK, DEFAULT_METHOD, SegmentOptions
+from keras_w3.runtime.litert import EightBitConvolutions
+from keras_w3.runtime.session import Signatures
+from keras_w3.runtime.vetting import read_vetted, vet_litert
+from keras_w3.settings import AUTO, DEFAULT_LINK, DEFAULT_METHOD, SegmentOptions
 
 
 class Model:
@@ -37,30 +37,34 @@ class Model:
     digest : str
         The SHA-256 by which results know the model.
     signatures : mapping
-        The SavedModel's signatures, by name.
+        The SavedModel's signatures, by name. They compute in float32.
     """
 
     def __init__(self, version: Path) -> None:
         self.path = version.absolute()
         self.record = ModelRecord.read(version)
         self.record.require_intact(version / SAVED_MODEL_FILE)
-        require_harmless(version / SAVED_MODEL_FILE)
-        try:
-            self._saved_model = tf.saved_model.load(str(version))
-        except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.
-            raise damaged(version) from error
-        self.signatures = self._saved_model.signatures
+        self._graph = read_vetted(version / SAVED_MODEL_FILE)
         self.digest = model_digest(version)
+        self._in_float32 = self._fastest = Signatures(self._graph, {})
+        if self.record.prefers_eight_bits and not tf.config.get_visible_devices("GPU"):
+            copy = self.record.read_eight_bit_copy(version)
+            for part, model in copy.items():
+                vet_litert(version / EIGHT_BIT_FILES[part], model)
+            rounded = {part: EightBitConvolutions(model) for part, model in copy.items()}
+            self._fastest = Signatures(self._graph, rounded)
 
-    @property
-    def size_stack(self) -> Callable[..., Sizing]:
-        """The step that chooses a stack's scale, for arrays, folder runs and `suggest` alike."""
-        return partial(size_stack, self.signatures)
+    @cached_property
+    def signatures(self) -> Mapping[str, Callable[..., dict[str, tf.Tensor]]]:
+        try:
+            self._saved_model = tf.saved_model.load(str(self.path))
+        except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.
+            raise damaged(self.path) from error
+        return self._saved_model.signatures
 
-    @property
-    def segment_plane(self) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
-        """The step that segments one plane at that scale."""
-        return partial(segment_plane, self.signatures)
+    def signatures_for(self, options: SegmentOptions) -> Signatures:
+        """Return the signatures that compute in the precision that `options` ask for."""
+        return self._fastest if options.precision == AUTO else self._in_float32
 
     @property
     def stack_segmenter(self) -> Callable[..., StackSegmenter]:
@@ -94,6 +98,7 @@ class Model:
         min_area: float | None = None,
         max_area: float | None = None,
         drop_edge: bool = False,
+        precision: str = AUTO,
         on_progress: ProgressListener | None = None,
         cancel: threading.Event | None = None,
     ) -> np.ndarray:
@@ -135,6 +140,9 @@ class Model:
             Drop smaller and larger cells, in pixels. A 3D object counts by its largest section.
         drop_edge : bool
             Drop the cells that meet the image's edge.
+        precision : {"auto", "float32"}
+            On a CPU, "auto" runs the network in 8 bits if the model has an accurate copy in them.
+            "float32" is slower, and gives the very labels that TF Serving gives.
         on_progress : callable, optional
             Is called with the share done and the seconds left, after each plane or tile.
         cancel : threading.Event, optional

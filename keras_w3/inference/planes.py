@@ -1,11 +1,10 @@
 """Segmenting one plane, whole or in tiles, through the very signatures that TF Serving offers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from keras_w3.graph.normalisation import BLOCK
@@ -14,9 +13,9 @@ from keras_w3.inference.confidence import rate_cells
 from keras_w3.inference.kept_maps import MapSource, computed_anew
 from keras_w3.inference.tiles import GRID, Stitcher, Tile, Window, cut_tiles
 from keras_w3.models.outputs import PROBABILITIES
+from keras_w3.runtime.session import Signatures
 from keras_w3.settings import MIN_TILE, TILE, TILE_MARGIN, SegmentOptions
 
-type Signatures = Mapping[str, Callable[..., dict[str, tf.Tensor]]]
 # A listener gets each finished tile's core window, with its probabilities [h, w, 3].
 type TileListener = Callable[[Window, np.ndarray], None]
 
@@ -39,14 +38,12 @@ def segment_plane(
         statistics = plane_statistics(signatures, image, options)
     network = PlaneNetwork(signatures, image.shape, statistics, options, scale, on_tile, source)
 
-    def decode(maps: tf.Tensor) -> tf.Tensor:
-        rule = signatures[f"decode_{options.method}"]
-        return rule(maps=maps[None], scale=_as_batch(scale))["labels"][0]
+    def decode(maps: ArrayLike) -> np.ndarray:
+        return signatures.run(f"decode_{options.method}", maps=maps, scale=scale)
 
     def cells_of(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         maps, more = network.maps(tile, image[tile.window]), options.sensitivity
-        found = decode_sensitively(decode, maps, tf.constant(more)) if more else decode(maps)
-        labels, maps = np.array(found), np.asarray(maps)
+        labels = np.array(decode_sensitively(decode, maps, more)) if more else decode(maps)
         return labels, rate_cells(labels, maps, scale) if rated else np.zeros(labels.max())
 
     if len(network.tiles) == 1:
@@ -75,37 +72,35 @@ class PlaneNetwork:
         side = self.options.tile or max(TILE / max(self.scale, 1), 2 * margin, MIN_TILE)
         return cut_tiles(self.shape, side, margin)
 
-    def maps(self, tile: Tile, pixels: ArrayLike) -> tf.Tensor:
+    def maps(self, tile: Tile, pixels: ArrayLike) -> np.ndarray:
         """Return the maps [h, w, maps] for the `pixels` of the tile's window."""
 
-        def compute() -> tf.Tensor:
-            batch, origin = _as_batch(pixels), [side.start for side in tile.window]
-            return self._over_flips(batch, tile) if self.options.flips else self._run(batch, origin)
+        def compute() -> np.ndarray:
+            if self.options.flips:
+                return self._over_flips(np.asarray(pixels), tile)
+            return self._run(pixels, [side.start for side in tile.window])
 
         maps = self.source(tile, compute)
         if self.on_tile:
-            self.on_tile(tile.core, np.asarray(maps)[0][tile.within(tile.core)][..., PROBABILITIES])
-        return maps[0]
+            self.on_tile(tile.core, maps[tile.within(tile.core)][..., PROBABILITIES])
+        return maps
 
-    def _run(self, batch: tf.Tensor, origin: list[int]) -> tf.Tensor:
-        given = {"statistics": _as_batch(self.statistics), "scale": _as_batch(self.scale)}
-        if any(origin):
-            given["origin"] = _as_batch(origin)
-        return self.signatures["tile_maps" if any(origin) else "maps"](image=batch, **given)["maps"]
+    def _run(self, image: ArrayLike, origin: list[int]) -> np.ndarray:
+        return self.signatures.run(
+            "tile_maps", image=image, statistics=self.statistics, scale=self.scale, origin=origin
+        )
 
-    def _over_flips(self, batch: tf.Tensor, tile: Tile) -> tf.Tensor:
-        total, window = 0.0, tile.window
+    def _over_flips(self, image: np.ndarray, tile: Tile) -> np.ndarray:
+        total, window = np.float32(0), tile.window
         # Each of these mirrorings and transpositions undoes itself.
-        for axes, order in product(([], [1], [2], [1, 2]), ([0, 1, 2, 3], [0, 2, 1, 3])):
+        for axes, order in product(((), (0,), (1,), (0, 1)), ((0, 1, 2), (1, 0, 2))):
             origin = [
-                self.shape[axis - 1] - window[axis - 1].stop
-                if axis in axes
-                else window[axis - 1].start
-                for axis in order[1:3]
+                self.shape[axis] - window[axis].stop if axis in axes else window[axis].start
+                for axis in order[:2]
             ]
-            maps = self._run(tf.transpose(tf.reverse(batch, axes), order), origin)
-            total += tf.reverse(tf.transpose(maps, order), axes)
-        return total / 8
+            maps = self._run(np.flip(image, axes).transpose(order), origin)
+            total = total + np.flip(maps.transpose(order), axes)
+        return np.ascontiguousarray(total / 8)
 
 
 def plane_statistics(
@@ -114,24 +109,20 @@ def plane_statistics(
     """Return the whole plane's statistics [C, 3], without holding all of it as floats."""
     tiles = cut_tiles(image.shape, options.tile or TILE, margin=GRID)
     if len(tiles) == 1:
-        return signatures["statistics"](image=_as_batch(image))["statistics"].numpy()[0]
-    baseline = signatures["baseline"](image=_as_batch(image[::BLOCK, ::BLOCK]))
+        return signatures.run("statistics", image=image)
+    baseline = signatures.run("baseline", image=image[::BLOCK, ::BLOCK])
     shape, blocks = [max(size // BLOCK, 1) for size in image.shape[:2]], None
     for tile in tiles:
-        found = signatures["tile_blocks"](image=_as_batch(image[tile.window]), **baseline)
-        core = np.asarray(found["blocks"])[_in_blocks(tile.within(tile.core))]
+        found = signatures.run("tile_blocks", image=image[tile.window], baseline=baseline)
+        core = found[_in_blocks(tile.within(tile.core))]
         if blocks is None:
             blocks = np.empty((*core.shape[:-2], *shape), np.float32)
         blocks[_in_blocks(tile.core)] = core
-    blocks = tf.constant(blocks)
-    return signatures["block_statistics"](blocks=blocks, **baseline)["statistics"].numpy()[0]
-
-
-def _as_batch(values: ArrayLike) -> tf.Tensor:
-    return tf.constant(np.asarray(values, np.float32)[None])
+    assert blocks is not None
+    return signatures.run("block_statistics", blocks=blocks, baseline=baseline)
 
 
 def _in_blocks(window: Window) -> tuple[slice, ...]:
-    """Return the index of the same window in an array of blocks [N, C, 4, h, w]."""
+    """Return the index of the same window in an array of blocks [C, 4, h, w]."""
     sides = (slice(side.start // BLOCK, max(side.stop // BLOCK, 1)) for side in window)
-    return (*[slice(None)] * 3, *sides)
+    return (*[slice(None)] * 2, *sides)

@@ -1,13 +1,12 @@
 """One estimate of the cells' diameter for a whole stack, from the graph's estimate for a plane."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 
-from keras_w3.inference.inputs import ModelInput
-from keras_w3.inference.planes import Signatures
 from keras_w3.io.images.stack import Stack
+from keras_w3.runtime.session import Signatures
 from keras_w3.settings import SIZING_SIDE
 
 # The diameter is estimated on the planes at these fractions of a stack's length.
@@ -22,21 +21,20 @@ class Sizing:
     estimated_diameter: float | None = None
 
 
-def size_stack(
-    signatures: Signatures, stack: Stack, chosen: ModelInput, first_plane: np.ndarray | None = None
+def sampled_planes(stack: Stack) -> list[int]:
+    return sorted({int(share * stack.planes) for share in SAMPLED_AT})
+
+
+def estimate_sizing(
+    signatures: Signatures, planes: Iterable[tuple[np.ndarray, np.ndarray]]
 ) -> Sizing:
-    """Estimate the scale, unless it is known. A `first_plane` that is at hand is not read again."""
-    if chosen.scale is not None:
-        return Sizing(chosen.scale)
+    """Return the median estimate over `planes`, each of which comes with its statistics."""
     estimates = []
-    for plane in sorted({int(share * stack.planes) for share in SAMPLED_AT}):
-        is_at_hand = plane == 0 and first_plane is not None
-        pixels = first_plane if is_at_hand else stack.read(plane, chosen.channels)
-        assert pixels is not None
+    for pixels, statistics in planes:
         # The graph would crop the same part, but only after a huge plane was converted to floats.
-        top, left = (max(size - SIZING_SIDE, 0) // 2 for size in stack.plane_shape)
-        middle = np.asarray(pixels[top : top + SIZING_SIDE, left : left + SIZING_SIDE], np.float32)
-        diameter, scale = signatures["size"](image=tf.constant(middle[None]))["size"].numpy()[0]
+        top, left = (max(size - SIZING_SIDE, 0) // 2 for size in pixels.shape[:2])
+        middle = pixels[top : top + SIZING_SIDE, left : left + SIZING_SIDE]
+        diameter, scale = signatures.run("size", image=middle, statistics=statistics)
         if diameter:
             estimates.append(Sizing(float(scale), float(diameter)))
     estimates.sort(key=lambda each: each.estimated_diameter or 0)

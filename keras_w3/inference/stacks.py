@@ -10,7 +10,8 @@ from keras_w3.graph.normalisation import AS_IT_IS
 from keras_w3.inference.inputs import ModelInput
 from keras_w3.inference.kept_maps import KeptMaps, MapSource, computed_anew
 from keras_w3.inference.nuclei import expand_nuclei, grow_cells, merged
-from keras_w3.inference.planes import PlaneNetwork, TileListener, plane_statistics
+from keras_w3.inference.planes import PlaneNetwork, TileListener, plane_statistics, segment_plane
+from keras_w3.inference.sizing import Sizing, estimate_sizing, sampled_planes
 from keras_w3.io.images.stack import Stack
 from keras_w3.labels.plane_cells import PlaneCells
 from keras_w3.labels.stack_contrast import share_contrast
@@ -73,7 +74,7 @@ class StackSegmenter:
         model, statistics = self._cells.model, self._cells.statistics(plane, pixels[..., :-1])
         network = partial(
             PlaneNetwork,
-            model.signatures,
+            self._cells.signatures,
             pixels.shape,
             options=self._options,
             scale=self.sizing.scale,
@@ -103,16 +104,35 @@ class _Stain:
     kept: KeptMaps | None
 
     def __post_init__(self, first_plane: np.ndarray) -> None:
-        self.sizing = self.model.size_stack(self.stack, self.chosen, first_plane)
+        self.signatures = self.model.signatures_for(self.options)
         self._statistics: dict[int, np.ndarray] = {}
+        self._measured_for_sizing: dict[int, np.ndarray] = {}
+
+        def with_statistics(plane: int) -> tuple[np.ndarray, np.ndarray]:
+            pixels = self.stack.read(plane, self.chosen.channels) if plane else first_plane
+            self._measured_for_sizing[plane] = self._measure(plane, pixels)
+            return pixels, self._measured_for_sizing[plane]
+
+        if self.chosen.scale is None:
+            planes = map(with_statistics, sampled_planes(self.stack))
+            self.sizing = estimate_sizing(self.signatures, planes)
+        else:
+            self.sizing = Sizing(self.chosen.scale)
 
     def segment(
         self, plane: int, pixels: np.ndarray, rated: bool, on_tile: TileListener | None
     ) -> tuple[np.ndarray, np.ndarray]:
         statistics, scale = self.statistics(plane, pixels), self.sizing.scale
         on_tile = on_tile or (lambda *_: self.progress.check())
-        return self.model.segment_plane(
-            pixels, self.options, scale, rated, on_tile, statistics, self.source(plane)
+        return segment_plane(
+            self.signatures,
+            pixels,
+            self.options,
+            scale,
+            rated,
+            on_tile,
+            statistics,
+            self.source(plane),
         )
 
     def source(self, plane: int) -> MapSource:
@@ -120,14 +140,18 @@ class _Stain:
 
     def statistics(self, plane: int, pixels: np.ndarray) -> np.ndarray:
         if plane not in self._statistics:
-            measure = partial(plane_statistics, self.model.signatures, options=self.options)
             if "z" not in self.options.linked_axes(self.stack.axes):
-                self._statistics = {plane: measure(pixels)}
+                self._statistics = {plane: self._measure(plane, pixels)}
             else:
                 first = plane - self.stack.position(plane)["Z"]
                 volume, own = range(first, first + self.stack.shape[-3]), []
                 for each in volume:
                     self.progress.check()
-                    own.append(measure(self.stack.read(each, self.chosen.channels)))
+                    own.append(self._measure(each, self.stack.read(each, self.chosen.channels)))
                 self._statistics = dict(zip(volume, share_contrast(np.stack(own)), strict=True))
         return self._statistics[plane]
+
+    def _measure(self, plane: int, pixels: np.ndarray) -> np.ndarray:
+        if plane in self._measured_for_sizing:
+            return self._measured_for_sizing[plane]
+        return plane_statistics(self.signatures, pixels, self.options)

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib import resources
 from pathlib import Path
@@ -15,6 +15,12 @@ from keras_w3.io.locks import claiming
 RECORD_FILE = "model.json"
 NETWORK_FILE = "network.keras"
 CHECKPOINT_FILE = "checkpoint.npz"
+# The part of a network that gives the maps, and the part that gives the cells' size.
+MAPS_PART, SIZE_PART = NETWORK_PARTS = "maps", "size"
+EIGHT_BIT_FILES = {part: f"{part}.tflite" for part in NETWORK_PARTS}
+
+# A LiteRT model for each part that the network has.
+type EightBitCopy = Mapping[str, bytes]
 
 
 def model_digest(version: Path) -> str:

@@ -10,9 +10,9 @@ from keras_w3 import __version__
 from keras_w3.errors import InputError, UsageError
 from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
 from keras_w3.io.records import from_stored
-from keras_w3.models.folder import NETWORK_FILE, RECORD_FILE, damaged
+from keras_w3.models.folder import EIGHT_BIT_FILES, NETWORK_FILE, RECORD_FILE, EightBitCopy, damaged
 from keras_w3.models.outputs import CLASSES, MAPS, SIZE_OUTPUTS
-from keras_w3.settings import DEFAULT_METHOD, SAME_PIXEL_SIZE
+from keras_w3.settings import DEFAULT_METHOD, MAX_EIGHT_BIT_COST, SAME_PIXEL_SIZE
 
 FORMAT_VERSION = 2
 # Beyond these diameters in pixels, a stated pixel size is wrong or the model is.
@@ -34,6 +34,7 @@ class ModelRecord:
     channels: int = 1
     channel_names: list[str] = field(default_factory=list)
     colour: bool = False
+    eight_bit_cost: float | None = None
     checksums: dict[str, str] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
     written_by: str = f"keras-w3 {__version__}"
@@ -51,6 +52,11 @@ class ModelRecord:
     def is_general(self) -> bool:
         """Whether these are the shipped weights, which know nuclei and merged stains alike."""
         return self.estimates_size and self.colour
+
+    @property
+    def prefers_eight_bits(self) -> bool:
+        """Whether the model has an 8-bit copy that is accurate enough to be used by default."""
+        return self.eight_bit_cost is not None and self.eight_bit_cost <= MAX_EIGHT_BIT_COST
 
     @property
     def validation_summary(self) -> str:
@@ -90,7 +96,9 @@ class ModelRecord:
             "format_version": FORMAT_VERSION,
             "written_by": ModelRecord.written_by,
         }
-        files = (version / name for name in (SAVED_MODEL_FILE, NETWORK_FILE))
+        files = (
+            version / name for name in (SAVED_MODEL_FILE, NETWORK_FILE, *EIGHT_BIT_FILES.values())
+        )
         current["checksums"] = {path.name: _sha256(path) for path in files if path.exists()}
         text = json.dumps(asdict(self) | current, indent=2)
         (version / RECORD_FILE).write_text(text + "\n", "utf-8")
@@ -101,6 +109,12 @@ class ModelRecord:
             not path.exists() or _sha256(path) != self.checksums[path.name]
         ):
             raise damaged(path)
+
+    def read_eight_bit_copy(self, version: Path) -> EightBitCopy:
+        files = {part: name for part, name in EIGHT_BIT_FILES.items() if name in self.checksums}
+        for name in files.values():
+            self.require_intact(version / name)
+        return {part: (version / name).read_bytes() for part, name in files.items()}
 
     @classmethod
     def read(cls, version: Path) -> "ModelRecord":

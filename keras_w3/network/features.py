@@ -9,6 +9,8 @@ from keras import KerasTensor, ops
 KNEE = 1 / 40
 # The local mean is taken over blocks of this side.
 BLOCK = 8
+# No feature goes beyond this, so that 8 bits hold them all. The curve tells of brighter pixels.
+FEATURE_LIMIT = 2.0
 
 
 @keras.saving.register_keras_serializable("keras_w3")
@@ -35,14 +37,25 @@ class InputFeatures(keras.layers.Layer):
             image = grey[..., None]
         blocks = ops.average_pool(image, BLOCK, BLOCK, padding="same")
         local_mean = ops.image.resize(blocks, ops.shape(image)[1:3], "bilinear")
-        features = [image, _compressed(image), _compressed(image - local_mean), *differences]
-        return ops.concatenate(features, axis=-1)
+        linear, *differences = (
+            ops.clip(each, -FEATURE_LIMIT, FEATURE_LIMIT) for each in (image, *differences)
+        )
+        features = [linear, _compressed(image), _compressed(image - local_mean), *differences]
+        # TensorFlow would take five times as long to concatenate along so short an axis.
+        interleaved = ops.moveaxis(ops.stack(features), 0, 3)
+        return ops.reshape(interleaved, (*ops.shape(image)[:3], -1))
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return (*shape[:-1], 5 if self.colour else 3 * shape[-1])
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "colour": self.colour}
+
+
+def features_of(network: keras.Model) -> keras.layers.Layer:
+    """Return the layer that feeds the first convolution: the input features, or else the input."""
+    first, second = network.layers[:2]
+    return second if isinstance(second, InputFeatures) else first
 
 
 def _compressed(values: KerasTensor) -> KerasTensor:

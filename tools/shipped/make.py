@@ -10,6 +10,7 @@ import click
 import keras
 import numpy as np
 
+from keras_w3.exporting.eight_bits import eight_bit_copy, eight_bit_cost
 from keras_w3.exporting.tuning import tune
 from keras_w3.exporting.validator import Validator
 from keras_w3.exporting.version import write_version
@@ -21,7 +22,7 @@ from keras_w3.models.outputs import outputs_of
 from keras_w3.models.record import ModelRecord
 from keras_w3.samples.sample import Sample
 from keras_w3.samples.split import limit_pixels
-from keras_w3.settings import THRESHOLD_CANDIDATES
+from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES
 from tools.benchmarks.records import ROOT
 from tools.shipped.drawing.fields import draw_field_of
 from tools.shipped.prepare import pack, split_real_sets
@@ -32,6 +33,7 @@ SHIPPED = ROOT / "saved_models" / "default"
 HELD_OUT_FIELDS = 8
 # Of each source, which bounds the time that tuning takes.
 TUNING_PIXELS = 2.5e6
+CALIBRATION_CROPS = 256
 
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 work_argument = click.argument("work", type=click.Path(path_type=Path))
@@ -94,12 +96,16 @@ def export(data: Path, work: Path) -> None:
         samples = [replace(each, image=normalise(each.image, colour=True)) for each in raw]
         validators[name] = Validator(frozen, limit_pixels(rng, samples, TUNING_PIXELS), 1.0)
     thresholds = {rule: tune_for_all(validators, rule) for rule in THRESHOLD_CANDIDATES}
+    samples = [sample for each in validators.values() for sample in each.samples]
+    copy, default = eight_bit_copy(network, samples, CALIBRATION_CROPS), thresholds[DEFAULT_METHOD]
+    costs = [eight_bit_cost(copy, network, each, default) for each in validators.values()]
     record = replace(
         ModelRecord.read(find_version(SHIPPED)),
         settings={},
         thresholds=thresholds,
         outputs=list(outputs_of(network.output_shape)),
         colour=True,
+        eight_bit_cost=float(np.mean(costs)),
         validation={
             rule: pool(each.scores(rule, best) for each in validators.values()).as_dict()
             for rule, best in thresholds.items()
@@ -107,7 +113,7 @@ def export(data: Path, work: Path) -> None:
         training={"rounds": finished_rounds(work)},
     )
     # With no validator, whose picture would put training images into the package.
-    version = write_version(work / "model", frozen, record, network, None)
+    version = write_version(work / "model", frozen, record, network, None, copy=copy)
     shutil.rmtree(SHIPPED)
     shutil.copytree(version, SHIPPED / "1")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_w3.graph.vetting import require_harmless
 from keras_w3.io.layout.suffixes import SAVED_MODEL_FILE
 from keras_w3.models.folder import damaged
 from keras_w3.models.record import ModelRecord
+from keras_w3.runtime.vetting import read_vetted
 
 # The Java consumers look the description's tensors up in the signature by these names.
 INPUT, OUTPUT = "image", "labels"
@@ -26,7 +26,7 @@ def write_weights(
     It is the stored graph, so an ensemble needs no members and the labels are those of `segment`.
     """
     record.require_intact(version / SAVED_MODEL_FILE)
-    require_harmless(version / SAVED_MODEL_FILE)
+    read_vetted(version / SAVED_MODEL_FILE)
     try:
         stored = tf.saved_model.load(str(version))
     except Exception as error:  # Protobuf and TensorFlow raise many kinds for a cut-off file.

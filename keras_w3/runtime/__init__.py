@@ -1,0 +1,1 @@
+"""Running a stored model: its vetted graph, with the convolutions in 8 bits if it has them."""
