@@ -63,7 +63,10 @@ def segment_on_cluster(
             try:
                 failure = future.result()
             except KilledWorker:
-                failure = f"{task.path}: killed each worker that tried it. Give them more memory."
+                failure = (
+                    f"{task.path}: every worker that tried this image died. Give the workers more"
+                    " memory."
+                )
             except Exception as error:  # Raised on a worker, or by the loss of the scheduler.
                 failure = describe_failure(task, error)
             # Unless it is released, dask repeats the task if the worker with its result dies.

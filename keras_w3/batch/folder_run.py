@@ -201,7 +201,10 @@ def _outcomes(
     readable = [task for task in tasks if not task.error]
     to_do = [left for task in readable if (left := unfinished(job, task))]
     if len(to_do) < len(readable):
-        logger.info("Images finished earlier, and kept: %d.", len(readable) - len(to_do))
+        logger.info(
+            "Images that an earlier run finished, whose results are kept: %d.",
+            len(readable) - len(to_do),
+        )
     _say_rescaling(job, to_do)
     if to_do and scheduler:
         yield from segment_on_cluster(scheduler, job, to_do, progress)
@@ -214,7 +217,10 @@ def _say_rescaling(job: Job, tasks: Sequence[Task]) -> None:
     record = ModelRecord.read(job.model)
     rescaled = [task for task in tasks if task.chosen.scale not in (None, record.scale)]
     if rescaled and not job.options.diameter:
-        message = "Images rescaled by their pixel size: %d, such as %s, for cells %.0f px across."
+        message = (
+            "Images rescaled by their pixel size: %d, such as %s, where cells should be %.0f px"
+            " across."
+        )
         diameter = record.diameter_at(rescaled[0].chosen.scale or 1)
         logger.info(message, len(rescaled), rescaled[0].name, diameter)
 

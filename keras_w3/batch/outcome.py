@@ -54,7 +54,7 @@ class RunSummary:
 
     def __str__(self) -> str:
         total = sum(self.cells.values())
-        flagged = f" Flagged as doubtful: {len(self.flags)}." if self.flags else ""
+        flagged = f" Images flagged as doubtful: {len(self.flags)}." if self.flags else ""
         done = f"{len(self.cells)} of {self.images} images"
         counts = Counter[str]()
         for name, axes in self.linked.items():
@@ -71,22 +71,31 @@ def log_closing_messages(summary: RunSummary, entries: Mapping[str, dict[str, An
     """
     for reason in dict.fromkeys(summary.passed_over.values()):
         paths = (path for path, why in summary.passed_over.items() if why == reason)
-        logger.info("Passed over, as %s: %s", reason, _some_of(paths))
+        logger.info("Skipped (%s): %s", reason, _some_of(paths))
     if summary.replaced:
-        message = "Results replaced, as the model, a setting or the image has changed: %d."
+        message = "Results replaced because the model, a setting or the image has changed: %d."
         logger.info(message, len(summary.replaced))
     if kept := [name for name in summary.failures if entries[name].get("from_earlier_run")]:
-        logger.warning("Failed, but kept with the results of an earlier run: %s", _some_of(kept))
+        logger.warning(
+            "These images failed, and keep the results of an earlier run: %s", _some_of(kept)
+        )
     held = (entry for entry in entries.values() if "cells" in entry)
     if len({str([entry.get("model_sha256"), entry.get("options")]) for entry in held}) > 1:
-        logger.warning("The joined files mix different models or settings. See %s.", RUN_FILE)
+        logger.warning(
+            "The report and the combined tables mix results from different models or settings. See"
+            " %s.",
+            RUN_FILE,
+        )
     rescaled = [
         f"{name} ({entry['estimated_diameter_px']:.0f} px)"
         for name, entry in entries.items()
         if name in summary.cells and entry.get("estimated_diameter_px") and entry["scale"] != 1
     ]
     if rescaled:
-        message = "Rescaled by their estimated cell diameter, which `diameter` overrides: %s"
+        message = (
+            "These images were rescaled by their estimated cell diameter: %s. If an estimate is"
+            " wrong, give `diameter`."
+        )
         logger.info(message, _some_of(rescaled))
     for flag, advice in ADVICE.items():
         if flagged := [name for name, flags in summary.flags.items() if flag in flags]:

@@ -16,10 +16,14 @@ ADVICE = {
     "blank": "No cell was found. If there are cells, check `channel`, or give `diameter`.",
     "unsure": "The model is unsure of these cells. Look at the overlay. Check `channel`, try"
     " `diameter`, or outline some cells and fit a model.",
-    "saturated": "Much of the cells is at the image's highest value, which hides their borders and"
-    " their true intensity. Expose less, or use the original file.",
-    "size": "The cells found are far from the sizes that the model knows. Give their true size with"
-    " `diameter`.",
+    "saturated": (
+        "Most of the cells' pixels have the image's highest value, which hides the cells' borders"
+        " and true intensity. Use a shorter exposure, or use the original file."
+    ),
+    "size": (
+        "The cells found are far from the sizes that the model knows. Give their true size in"
+        " pixels with `diameter`."
+    ),
     "unchecked": "An earlier release made this result, and did not check it. Look at the overlay.",
 }
 

@@ -66,7 +66,9 @@ class ResultFolder:
         require_folder_or_nothing(self.folder, "results")
         here, sources = self.folder.resolve(), {path.resolve() for path in sources}
         if here in {path.parent.resolve() for path in annotations} - {p.parent for p in sources}:
-            raise UsageError(f"{self.folder}: holds the annotations. Give another `output`.")
+            raise UsageError(
+                f"{self.folder}: holds the annotations. Give another folder as `output`."
+            )
         if stores := sources & {here, *here.parents}:
             raise UsageError(f"{stores.pop()}: is an input. Give another `output`.")
 

@@ -83,7 +83,10 @@ def _earlier_entries(results: ResultFolder, tasks: Sequence[Task]) -> dict[str, 
         return entry["name"] not in names and (was_moved or entry["source"] in sources)
 
     if renamed := [name for name in stored if is_renamed(stored[name])]:
-        message = "Results left out of the joined files, as the image was renamed: %d, such as %s."
+        message = (
+            "Results left out of the report and the combined tables because their image was"
+            " renamed: %d, such as %s."
+        )
         logger.info(message, len(renamed), renamed[0])
     entries = {name: stored[name] | {"from_earlier_run": True} for name in stored.keys() - renamed}
     for name, entry in results.recorded_entries().items():
@@ -111,7 +114,7 @@ def _write_drafts(job: Job, entries: Sequence[Entry], drafts: Path) -> None:
         rows_of = join_tables(list(tables.values()), drafts / JOINED_TABLE_FILE, earlier, carried)
         _table_mark(results, drafts / JOINED_TABLE_FILE).touch()
         if lacking := [name for name in held if name not in tables and name not in rows_of]:
-            message = "Images that %s lacks, as they have no table: %d, such as %s."
+            message = "Images missing from %s because their table was not saved: %d, such as %s."
             logger.warning(message, JOINED_TABLE_FILE, len(lacking), lacking[0])
 
 

@@ -55,7 +55,7 @@ class Tour:
         if errors and not stops:
             raise errors[0]
         if errors:
-            logger.warning("An image was passed over. %s", errors[0])
+            logger.warning("An image was skipped. %s", errors[0])
         best = max(stops, key=lambda stop: stop.place.score, default=None)
         if best:
             self._seen[best.image.name, best.plane].append(best.place.window)

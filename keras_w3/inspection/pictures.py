@@ -19,7 +19,11 @@ from keras_w3.supervision.weights import triplex_weights
 
 # The colours are for background, cell, touching and, at index -1, not annotated.
 CLASS_COLOURS = np.array([(0, 0, 0), (0, 114, 178), (240, 228, 66), (110, 110, 110)], np.uint8)
-TITLES = ("Outlines", "Blue cell, yellow touching, grey not annotated", "Weights, bright is heavy")
+TITLES = (
+    "Outlines",
+    "Blue: cell. Yellow: touching. Grey: not annotated",
+    "Weight in the loss (brighter is more)",
+)
 MAX_SIDE = 1024
 MIN_PANEL_WIDTH, MARGIN = 256, 16
 

@@ -49,7 +49,9 @@ class AnnotationCheck:
             for number, line in enumerate(lines):
                 logger.log(logging.WARNING if number < shown else logging.DEBUG, "%s.", line)
             if more := len(lines) - shown:
-                logger.warning("So too for %d more. For a folder, `inspect` lists them all.", more)
+                logger.warning(
+                    "The same applies to %d more. For a folder, `inspect` lists them all.", more
+                )
 
     def _check(self, annotated: AnnotatedPlane) -> Iterator[str]:
         annotation = annotated.annotation
@@ -62,7 +64,7 @@ class AnnotationCheck:
             return
         digest = hashlib.sha256(labels.tobytes()).digest()
         if (twin := self._first_with.setdefault(digest, annotation.path)) != annotation.path:
-            yield f"has the very cells of {twin}"
+            yield f"has exactly the cells of {twin}"
         if turn := better_orientation(labels, annotated.plane.pixels):
             yield f"fits its image better {turn}"
         yield from odd_cells(labels)
@@ -76,6 +78,6 @@ class AnnotationCheck:
         if self._proposals:
             yield (
                 f"{self._proposals} of {self._cells} cells are still unedited proposals from"
-                " `suggest`, whose mistakes the model would learn. Correct or delete those named"
-                " Missed that you have not looked at"
+                " `suggest`, whose mistakes the model would learn. Release 0.1.0 named them"
+                " Missed. Correct or delete those that you have not looked at"
             )

@@ -63,8 +63,9 @@ def compare(planes: Iterable[PlanePair], name: Path, depth: int, partial: bool) 
     # Truth in 3D has blank planes above and below its cells, but seldom mostly such.
     if blank > (annotated if is_3d else 0) and len(by_plane) > 1 and not partial:
         logger.warning(
-            "%s: planes without a cell, where all that were found count as false: %d of %d."
-            " If they were not annotated, fill them with -1, or evaluate with `partial=True`.",
+            "%s: in %d of %d planes the truth has no cell, so the cells found there count as"
+            " false. If those planes were not annotated, fill them with -1, or evaluate with"
+            " `partial=True`.",
             truth.path,
             blank,
             len(by_plane),

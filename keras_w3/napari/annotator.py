@@ -134,7 +134,8 @@ class Annotator(Panel):
         layer = self.viewer.layers.selection.active
         if layer is None or not layer.source.path:
             self.message.warn(
-                "Select a layer that was opened from a file. Corrections go beside it."
+                "Select a layer that was opened from a file. Corrections are saved beside that"
+                " file."
             )
             return
         self.open(Path(layer.source.path))
@@ -252,4 +253,4 @@ class Annotator(Panel):
 
     def _cancel(self) -> None:
         self.slow.cancel()
-        self.message.say("Cancelled. The model is as it was.")
+        self.message.say("Cancelled. The model is unchanged.")

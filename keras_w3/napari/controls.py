@@ -47,7 +47,9 @@ class Settings(QGroupBox):
         self.sensitivity.setRange(-MAX_SENSITIVITY, MAX_SENSITIVITY)
         self.sensitivity.setSingleStep(0.1)
         self.sensitivity.setDecimals(1)
-        self.sensitivity.setToolTip("Right adds fainter cells, and left drops the least certain.")
+        self.sensitivity.setToolTip(
+            "Move right to add fainter cells, or left to drop the least certain."
+        )
         self.diameter = QSpinBox(maximum=10_000, suffix=" px", specialValueText="Automatic")
         self.diameter.setKeyboardTracking(False)
         self.axes = QLineEdit(placeholderText="Such as ZYX or CYX")

@@ -33,12 +33,12 @@ _SWEEP = " Shift and drag for many."
 TOOLS = {
     "Accept": Tool(
         edits.accept, "A", False,
-        "Click a yellow cell that is right. Right-click one that is no cell. Hold H to hide all.",
+        "Click a yellow cell that is right. Right-click a false one. Hold H to hide all.",
         "The model has no new cell there. Use Draw to add one.",
     ),
     "Reject": Tool(
         edits.reject, "R", False,
-        "Click what is no cell at all. If only its outline is wrong, use Draw." + _SWEEP,
+        "Click anything that is not a cell. If only its outline is wrong, use Draw." + _SWEEP,
         "There is no cell there to reject.",
     ),
     "Draw": Tool(
@@ -53,7 +53,7 @@ TOOLS = {
     ),
     "Split": Tool(
         edits.split, "S", True,
-        "Drag a line right through a cell, where it should part.",
+        "Drag a line right through a cell, where it should be divided.",
         "Nothing was split. Start and end the line outside the cell.",
     ),
     "Clear": Tool(
@@ -80,7 +80,9 @@ class Toolbox(QGroupBox):
             name: push_button(f"{name} ({tool.key})", tool.hint) for name, tool in TOOLS.items()
         }
         self.undo, self.redo = push_button("Undo", "Ctrl+Z"), push_button("Redo", "Ctrl+Shift+Z")
-        self.next = push_button("Next (N)", "Go to the place most worth a look, in any image.")
+        self.next = push_button(
+            "Next (N)", "Go to a place where the model is unsure, in any image."
+        )
         self._hint = QLabel(wordWrap=True)
         self._hint.setMinimumHeight(3 * self._hint.fontMetrics().lineSpacing())
         self.setStyleSheet("QPushButton:checked { background-color: #0072c3; color: white; }")

@@ -87,9 +87,13 @@ def load_samples(
     samples = [_as_sample(plane, complete, normalise) for plane in check.over(planes)]
     check.log()
     if empty := [sample.name for sample in samples if not sample.labels.any()]:
-        meaning = "are background" if complete else "may hide cells, unless marked as Background"
+        meaning = (
+            "They are learnt as background"
+            if complete
+            else "They may hide cells, so mark them as Background if they have none"
+        )
         logger.warning(
-            "Images without an outline %s: %d, such as %s.", meaning, len(empty), empty[0]
+            "Images without an outline: %d, such as %s. %s.", len(empty), empty[0], meaning
         )
     return samples
 

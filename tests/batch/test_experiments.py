@@ -79,9 +79,9 @@ def test_a_plate_in_shards_again_and_on_workers(run, plate, monkeypatch):
     run(*PLATE, "--shard", "1/2")
     run(*PLATE, "--shard", "2/2", "--scheduler", "workers")
     assert Path("w3_results/w3_cells.csv").read_bytes() == Path("whole/w3_cells.csv").read_bytes()
-    assert "finished earlier, and kept: 2" in run(*PLATE).stderr
+    assert "results are kept: 2" in run(*PLATE).stderr
     tifffile.imwrite("plate/B02_w2.tif", tifffile.imread("plate/A01_w2.tif"))
-    assert "finished earlier, and kept: 1" in run(*PLATE).stderr
+    assert "results are kept: 1" in run(*PLATE).stderr
 
 
 def test_nuclei_are_not_taken_away_unasked(run, plate):

@@ -100,7 +100,7 @@ def test_the_joined_table_stays_and_the_run_says_which_images_it_lacks(run, imag
     run("segment", "in", "--save", "rois")
     assert results()["w3_cells.csv"] == joined
     shutil.copy("in/00.tif", "in/02.tif")
-    assert "w3_cells.csv lacks" in run("segment", "in", "--save", "rois").stderr
+    assert "missing from w3_cells.csv" in run("segment", "in", "--save", "rois").stderr
     assert results()["w3_cells.csv"] == joined
 
 
@@ -228,7 +228,7 @@ def test_ctrl_c_says_how_to_go_on(run, images, monkeypatch):
         patch.setattr(folder_run, "segment_here", press_ctrl_c)
         result = run("segment", "in")
     assert result.exit_code == 130 and "Repeat the command" in result.stderr
-    assert "finished earlier" in run("segment", "in").stderr
+    assert "results are kept" in run("segment", "in").stderr
 
 
 def test_a_killed_run_carries_on(run, images):

@@ -136,7 +136,7 @@ def test_doubtful_images_are_flagged_everywhere(run, field, rng):
     result = run("segment", "in", "-o", "out")
     flags = {row["image"]: row["flags"].split() for row in rows("w3_images.csv")}
     assert (flags["good"], flags["empty"]) == ([], ["blank"]) and "saturated" in flags["burnt"]
-    assert result.exit_code == 0 and "Flagged as doubtful: 2." in result.stdout
+    assert result.exit_code == 0 and "flagged as doubtful: 2." in result.stdout
     assert "Flagged as blank: empty." in result.stderr and "give --diameter" in result.stderr
     assert "<mark>saturated</mark>" in Path("out/w3_report.html").read_text("utf-8")
 

@@ -91,7 +91,7 @@ def test_cells_found_on_a_blank_plane_of_the_truth_are_pointed_out(run):
     blank, marked = (
         run("evaluate", "found.tif", f"{n}.tif", "--json") for n in ("blank", "marked")
     )
-    assert json.loads(blank.stdout)["fp"] == 1 and "count as false: 1 of 2" in blank.stderr
+    assert json.loads(blank.stdout)["fp"] == 1 and "in 1 of 2 planes" in blank.stderr
     assert json.loads(marked.stdout)["fp"] == 0 and not marked.stderr
     assert "count as false" not in run("evaluate", "found.tif", "blank.tif", "--partial").stderr
 

@@ -64,7 +64,7 @@ def with_giant(labels):
         (np.sign, "one value for all cells"),
         (lambda labels: np.where(labels == 9, 1, labels), "several pieces: 1"),
         (lambda labels: labels * ~ndimage.binary_erosion(labels == 9), "hollow cells: 1"),
-        (lambda _: tifffile.imread("data/masks/nuclei_3.tif"), "very cells of"),
+        (lambda _: tifffile.imread("data/masks/nuclei_3.tif"), "exactly the cells of"),
         (with_speck, "specks: 1"),
         (with_giant, "very large cells: 1, such as at x=0, y=0"),
     ],

@@ -49,7 +49,7 @@ def test_fit_warns_of_what_inspect_lists(tmp_path, field, warnings_of_fit):
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
     write_geojson(tmp_path / "a.geojson", [feature([box(0, 0, 5, 5)])])
     remarks = remarks_of_inspect(tmp_path)
-    causes = ["lost.tif: has no image", "a.geojson: is left out in favour", "very cells", "upside"]
+    causes = ["lost.tif: has no image", "a.geojson: is left out in favour", "the cells of", "upside"]
     assert all(cause in remark for cause, remark in zip(causes, remarks, strict=True))
     assert warnings_of_fit(tmp_path) == remarks
 
@@ -58,7 +58,7 @@ def test_arrays_are_checked_and_a_long_list_is_cut_short(field, warnings_of_fit)
     image, labels = field
     arrays = [image] * 21, [labels] * 20 + [labels[::-1]]
     *twins, more, flipped = warnings_of_fit(TrainingSet.given("data", arrays, None))
-    assert twins == [f"`labels[{n}]`: has the very cells of `labels[0]`" for n in (1, 2, 3)]
+    assert twins == [f"`labels[{n}]`: has exactly the cells of `labels[0]`" for n in (1, 2, 3)]
     assert "16 more" in more and "`labels[20]`: fits its image better flipped" in flipped
 
 

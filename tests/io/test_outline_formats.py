@@ -148,14 +148,14 @@ def test_napari_shapes_find_their_plane(tmp_path, axes, leading, name):
     ("name", "content", "cause"),
     [
         ("x.json", {"shapes": GROUP, "imageHeight": 6, "imageWidth": 12}, "6×3 pixels but.* 12×6"),
-        ("x.json", {"shapes": [shape("blob", [[0, 0]])]}, "x.json: .*'blob' is no shape"),
+        ("x.json", {"shapes": [shape("blob", [[0, 0]])]}, "x.json: .*'blob' is not a"),
         ("x.json", '{"shapes": [', "x.json cannot be read"),
         ("x.json", {"exposure": 3}, "x.json cannot be read as GeoJSON"),
         ("all.json", coco([]), "x.tif: annotation 1 has no outline"),
         ("all.json", coco({"size": [3, 6], "counts": [4, 2]}), "its stated size"),
         ("all.json", coco(names=["x.tif", "x.tif"]), "twice"),
         ("x.csv", napari(("polygon", box(0, 0, 2, 2))).replace(",", ";"), "again from napari"),
-        ("x.csv", "index,axis-0,axis-1\n0,1,1", "x.csv is not a Shapes layer"),
+        ("x.csv", "index,axis-0,axis-1\n0,1,1", "x.csv is not a napari Shapes"),
     ],
 )
 def test_a_refusal_names_the_cause(tmp_path, name, content, cause):

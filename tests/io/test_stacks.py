@@ -123,7 +123,7 @@ def test_an_image_that_spans_files_belongs_to_the_first(tmp_path, run):
     write_ome_set(tmp_path, [[[FIELD], [FIELD + 1]]])
     assert np.array_equal(read_all(tmp_path / "0_0.ome.tif")[1], [[FIELD, FIELD + 1]])
     assert "in 1 of 1 images" in run("segment", ".", "--channel", 1).stdout
-    assert "only continues" in run("segment", "0_1.ome.tif").stderr
+    assert "a continuation" in run("segment", "0_1.ome.tif").stderr
 
 
 @pytest.mark.parametrize("lost", [0, 1])

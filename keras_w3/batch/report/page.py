@@ -58,11 +58,11 @@ def _summary(record: Mapping[str, Any], done: Sequence[Entry]) -> str:
     if any(image.get("linked") for image in done):
         summary += " A 3D object or a track counts as one cell."
     if earlier := sum(bool(image.get("from_earlier_run")) for image in images):
-        summary += f" With the results of an earlier run: {earlier:,}."
+        summary += f" Images that keep the results of an earlier run: {earlier:,}."
     if empty := sum(not image["cells"] for image in done):
-        summary += f" Without a cell: {empty:,}."
+        summary += f" Images without a cell: {empty:,}."
     if waiting := sum(image["status"] == "waiting" for image in images):
-        summary += f" Not done yet: {waiting:,}."
+        summary += f" Images not done yet: {waiting:,}."
     return summary
 
 

@@ -65,11 +65,11 @@ def plate_maps(images: Sequence[Entry], medians: Medians, anchors: Mapping[str, 
     elsewhere = len(images) - sum(map(len, wells.values()))
     note = f" Images whose names give no well: {elsewhere:,}." if elsewhere else ""
     return (
-        '<section id="plates"><h2>Plate</h2><p class="controls">'
-        f'<select aria-label="Figure" autocomplete="off" disabled>{options}</select>'
-        f'<span id="scale"><span id="low">{ends[0][0]}</span>{scale}'
-        f'<span id="high">{ends[0][1]}</span></span></p>{tables}<small>A well leads to its images.'
-        f" An orange corner marks one with a flagged or failed image.{note}</small></section>"
+        '<section id="plates"><h2>Plate</h2><p class="controls"><select aria-label="Figure"'
+        f' autocomplete="off" disabled>{options}</select><span id="scale"><span'
+        f' id="low">{ends[0][0]}</span>{scale}<span'
+        f' id="high">{ends[0][1]}</span></span></p>{tables}<small>Click a well to see its images.'
+        f" An orange corner marks a well with a flagged or failed image.{note}</small></section>"
     )
 
 

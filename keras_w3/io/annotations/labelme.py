@@ -51,4 +51,4 @@ def _rings(shape: Json) -> Rings:
         case "point" | "points" | "line" | "linestrip":
             return []
         case other:
-            raise ValueError(f"{other!r} is no shape of LabelMe's")
+            raise ValueError(f"{other!r} is not a LabelMe shape")

@@ -93,9 +93,9 @@ def _blended(mask: _Mask) -> str | None:
         and is_thin[beside_solid].mean() > 0.3
     ):
         return (
-            f"has {is_thin.sum()} specks of blended values around its cells, as a mask has that was"
-            " resized, smoothed or once a JPEG. Export it again, and resize it only with"
-            " nearest-neighbour interpolation."
+            f"has {is_thin.sum()} specks of blended values around its cells, which happens when a"
+            " mask is resized, smoothed or saved as a JPEG. Export it again, and resize it only"
+            " with nearest-neighbour interpolation."
         )
     return None
 

@@ -45,7 +45,7 @@ def _outline(index: int, kind: str, vertices: np.ndarray) -> Outline:
     # napari puts the row first, and whole numbers at the pixels' centres.
     corners, leading = vertices[:, [-1, -2]] + 0.5, np.rint(vertices[:, :-2])
     if kind not in ("polygon", "rectangle", "ellipse", "line", "path"):
-        raise ValueError(f"{kind!r} is no shape of napari's")
+        raise ValueError(f"{kind!r} is not a napari shape")
     if kind in ("line", "path") or len(corners) < 3:
         return Outline(str(index), Role.CELL, [])
     if (leading != leading[0]).any():

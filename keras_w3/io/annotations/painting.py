@@ -90,8 +90,8 @@ def _require_on_image(outline: Outline, shape: tuple[int, ...], path: Path) -> N
     overlaps = (corners.max(axis=0) >= 0) & (corners.min(axis=0) <= shape[1::-1])
     if not (overlaps.all() and np.abs(corners).max() < 2**31):
         raise InputError(
-            f"{path}: outline {outline.name} lies outside the image's {shape[1]}×{shape[0]} pixels."
-            " Give the very image that it was drawn on."
+            f"{path}: outline {outline.name} lies outside the image's {shape[1]}×{shape[0]}"
+            " pixels. Give the image that it was drawn on."
         )
 
 
@@ -114,7 +114,8 @@ def _require_one_cell(outline: Outline, mask: np.ndarray, enclosed: int, path: P
     if enclosed > 1:
         raise InputError(
             f"{path}: outline {outline.name} encloses {enclosed} others. If every cell in it is"
-            " outlined, class it (QuPath) or name it (Fiji) Region*. Otherwise delete it."
+            " outlined, give it the class (QuPath) or the name (Fiji) Region*. Otherwise delete"
+            " it."
         )
     if len(outline.rings) > 1 and mask.any():
         pieces = np.bincount(measure.label(mask)[mask])[1:]

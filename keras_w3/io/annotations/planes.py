@@ -25,13 +25,14 @@ def by_plane(outlines: Sequence[Outline], image: Stack, path: Path) -> dict[int,
             continue
         if index is None:
             raise InputError(
-                f"{path}: outline {outline.name} does not say which {' and '.join(image.axes[:-2])}"
-                f" of {image.path} it is on. Draw it on that plane of the very stack."
+                f"{path}: outline {outline.name} does not say which"
+                f" {' and '.join(image.axes[:-2])} of {image.path} it is on. Open that stack, and"
+                " draw the outline on its plane."
             )
         if not all(0 <= at < size for at, size in zip(index, image.shape, strict=False)):
             raise InputError(
-                f"{path}: outline {outline.name} is on none of the planes of {image.path}."
-                " Give the very stack that it was drawn on."
+                f"{path}: outline {outline.name} is on none of the planes of {image.path}. Give"
+                " the stack that it was drawn on."
             )
         plane = int(np.ravel_multi_index(index, image.shape[:-2]))
         groups[plane].append(replace(outline, plane=None))

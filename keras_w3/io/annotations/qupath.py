@@ -128,4 +128,4 @@ def _rings(geometry: Json) -> Iterator[np.ndarray]:
         case "Point" | "MultiPoint" | "LineString" | "MultiLineString":
             pass
         case other:
-            raise ValueError(f"{other!r} is no GeoJSON geometry")
+            raise ValueError(f"{other!r} is not a GeoJSON geometry")

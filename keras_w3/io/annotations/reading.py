@@ -84,7 +84,7 @@ def outline_sets_in(file: Path) -> list[Path]:
             if suffix == ".csv":
                 return [file] if is_shapes_table(file) else []
     except InputError as error:
-        logger.warning("%s Until then it is not taken for an annotation.", error)
+        logger.warning("%s Until then, the file is not used as an annotation.", error)
         return []
     return [file] if suffix in OUTLINE_READERS and not is_other_archive(file) else []
 

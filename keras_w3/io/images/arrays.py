@@ -113,10 +113,14 @@ def _axes_beside_labels(
     if len(axes) == len(labels) and len(extra) == 1:
         is_colour = extra[0] == len(labels) and image[-1] in RGB_SAMPLES
         return axes[: extra[0]] + ("S" if is_colour else "C") + axes[extra[0] :]
-    cure = 'Give `axes`, such as `axes="TCYX"`.' if extra else "Give those of the same field."
+    cure = (
+        'Give `axes`, such as `axes="TCYX"`.'
+        if extra
+        else "Give an image and labels of the same field."
+    )
     raise UsageError(
-        f"`{names[0]}` has the shape {image} and `{names[1]}` {labels}, from which it cannot be"
-        f" told which of their axes go together. {cure}"
+        f"`{names[0]}` has the shape {image} and `{names[1]}` {labels}, so it is unclear which of"
+        f" their axes go together. {cure}"
     )
 
 

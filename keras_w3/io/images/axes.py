@@ -28,7 +28,7 @@ def resolve_axes(series: Series, given: str | None, path: Path) -> str:
     if "Y" not in stored or "X" not in stored:
         raise InputError(f"{path}: has the axes {known}, and so no XY plane to segment.")
     if given and len(given) == len(known) and given != known and "S" not in known:
-        logger.warning("%s: states the axes %s, which count instead of `axes`.", path, known)
+        logger.warning("%s: states the axes %s, which are used instead of `axes`.", path, known)
     return stored
 
 

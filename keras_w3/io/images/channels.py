@@ -73,7 +73,7 @@ class ReadOptions:
             return int(word) - 1
         if named:
             return named[0]
-        choices = "numbers, or a name that is there once"
+        choices = "numbers, or a unique name"
         raise InputError(
             f"{stack.path}: has {_listed(stack)}. Give `{argument}` one of these"
             f" {'names' if stack.names_beat_numbers else choices}, and not {word!r}."

@@ -19,7 +19,7 @@ def require_same_orientation(image: Stack, masks: Stack | None = None) -> None:
     size_tells = masks and masks.plane_shape == (height, width) and height != width
     if not (size_tells and tagged.orientation in _QUARTER_TURNS):
         raise InputError(
-            f"{tagged.path}: has the EXIF tag Orientation = {tagged.orientation}, by which only"
-            " some programs turn it, so image and annotation may not line up. Save it without"
-            " the tag, lying as it did when it was annotated."
+            f"{tagged.path}: has the EXIF tag Orientation = {tagged.orientation}, which makes some"
+            " programs rotate it, so image and annotation may not line up. Save it without the"
+            " tag, in the orientation in which it was annotated."
         )

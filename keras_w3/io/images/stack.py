@@ -19,7 +19,9 @@ from keras_w3.settings import MAX_PIXELS, MAX_PLANES
 
 logger = logging.getLogger(__name__)
 
-CONTINUES_ANOTHER = "only continues or previews an image in another file. Give that file."
+CONTINUES_ANOTHER = (
+    "is only a continuation or a preview of an image in another file. Give that file."
+)
 RGB_NAMES = ("red", "green", "blue")
 
 

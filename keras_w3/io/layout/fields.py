@@ -12,7 +12,7 @@ from keras_w3.io.images.field import Field, FieldFile
 from keras_w3.io.layout.names import index_by_name, name_key, with_folders
 from keras_w3.io.layout.patterns import AXES, Pattern
 
-NOT_MATCHED = "named unlike the pattern"
+NOT_MATCHED = "not matched by the pattern"
 # A lone stack counts in even steps if this share of its steps are the shortest.
 MIN_SHARE_OF_EVEN_STEPS = 0.75
 
@@ -138,8 +138,8 @@ def _usual_numbers(plate: Sequence[_Group], axis: int) -> set[int]:
 def _duplicate(group: _Group) -> str | None:
     for first, second, *_ in (paths for paths in group.files.values() if len(paths) > 1):
         return (
-            f"has both {first} and {second} in one place. Move one away, or name the part in which"
-            " they differ in `pattern`."
+            f"has both {first} and {second} for the same channel, plane and time point. Move one"
+            " away, or name the part in which they differ in `pattern`."
         )
     return None
 

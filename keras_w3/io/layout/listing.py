@@ -41,7 +41,7 @@ def find_images(inputs: Sequence[Path]) -> Listing:
         reasons = {source: ""} if is_one_file(existing(source)) else _sort_out(source)
         if all(reasons.values()):
             raise UsageError(
-                f"{source}: holds no images. Give a folder with TIFF files or the like."
+                f"{source}: holds no images. Give a folder with TIFF, PNG or other image files."
             )
         for path, reason in reasons.items():
             # Two inputs may lead to one file.

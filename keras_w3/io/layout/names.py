@@ -103,6 +103,7 @@ def index_by_name(entries: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     for key, path in entries:
         if index.setdefault(key, path) != path:
             raise UsageError(
-                f"{index[key]} and {path} have the same name. Rename one, or run them apart."
+                f"{index[key]} and {path} have the same name. Rename one, or use them in separate"
+                " runs."
             )
     return index

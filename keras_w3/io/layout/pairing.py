@@ -154,7 +154,9 @@ def pair_predictions(
             " Segment its image, or move this file away."
         )
     if pairing.missing:
-        logger.info("Predictions without an annotation, passed over: %d.", len(pairing.missing))
+        logger.info(
+            "Predictions skipped because they have no annotation: %d.", len(pairing.missing)
+        )
     return {mask_key(found): (found, true) for found, true in pairs}
 
 

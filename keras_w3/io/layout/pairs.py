@@ -138,7 +138,7 @@ def _on_unread_file_beside(image: Path) -> str:
     reasons = {
         "_seg.npy": "is a pickle, which is never loaded: save Cellpose's masks as PNG or TIFF",
         ".json": "cannot be read as GeoJSON, LabelMe or COCO",
-        ".csv": "is not a Shapes layer of napari's",
+        ".csv": "is not a napari Shapes layer",
     }
     for ending, reason in reasons.items():
         if (other := image.with_name(stem_of(image) + ending)).is_file():

@@ -20,9 +20,8 @@ _WELL = "r[0-9]+c[0-9]+|[A-Za-z]{1,2}-?[0-9]{1,2}"
 _SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]*$")
 # Parts become columns of the tables, beside these.
 _TABLE_COLUMN = re.compile(
-    r"image|label|plane|status|cells|outlines|linked|divisions|channel|model|flags|scale|confidence|first|last"
-    r"|parent|circularity|neighbours|on_edge|(first|last)_z|time_s|[tzc]|.+_(px|um)[23]?|.+_deg"
-    r"|(mean|sum|median|max|nucleus|cytoplasm|background)_.+",
+    ""
+    "image|label|plane|status|cells|outlines|linked|divisions|channel|model|flags|scale|confidence|first|last|parent|circularity|neighbours|on_edge|(first|last)_z|time_s|[tzc]|.+_(px|um)[23]?|.+_deg|(mean|sum|median|max|nucleus|cytoplasm|background)_.+",
     re.IGNORECASE,
 )
 _BEFORE_AXIS = re.compile(r"(?<![a-z])(channel|ch|timepoint|time|[cwdtz])[_-]?$", re.IGNORECASE)
@@ -111,8 +110,9 @@ class Pattern:
             raise self._error("names no part. Put each in braces, as in {well}_w{c}.tif")
         for name in filter(_TABLE_COLUMN.fullmatch, self.names):
             raise self._error(
-                f"has the part {{{name}}}, but the tables have a column of that name. Call it"
-                " otherwise, or write {c} for channels, {z} for planes and {t} for time points"
+                f"has the part {{{name}}}, but the tables have a column of that name. Give the"
+                " part another name, or write {c} for channels, {z} for planes and {t} for time"
+                " points"
             )
         for left, right in zip(self._parts, self._parts[1:], strict=False):
             if not right.before and not _can_be_told_apart(left, right):

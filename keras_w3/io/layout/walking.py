@@ -66,4 +66,6 @@ def _say_loop(link: Path) -> None:
 
 def _say_unlisted(error: OSError) -> None:
     if isinstance(error, PermissionError):
-        logger.warning("%s: may not be read, and is left out.", error.filename)
+        logger.warning(
+            "%s: is left out, because you have no permission to read it.", error.filename
+        )

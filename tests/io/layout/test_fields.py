@@ -129,7 +129,7 @@ def test_inspect_gives_the_pattern_and_takes_it(run, plate):
     assert f'give --pattern "{PATTERN}"' in run("inspect", plate).output
     result = run("inspect", plate, "--pattern", PATTERN)
     assert result.exit_code == 0 and "lacks the file A03_w2.tif" in result.output
-    assert "Pictures: 2" in result.output
+    assert "w3_inspect: 2" in result.output
 
 
 def test_suggest_names_its_files_after_the_fields(run, plate, field):

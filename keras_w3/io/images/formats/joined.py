@@ -64,7 +64,7 @@ class _Files:
             )
         if not np.array_equal(np.asarray(series.palette), np.asarray(first.palette)):
             raise InputError(
-                f"{path}: has another palette than {self._first_path.name} of the same field."
+                f"{path}: has a different palette from {self._first_path.name} of the same field."
                 " Save the files as grey or RGB."
             )
         return series
@@ -72,7 +72,11 @@ class _Files:
 
 def _only(found: list[Series], path: Path) -> Series:
     if len(found) != 1:
-        what = f"holds {len(found)} images" if found else "continues or previews another file"
+        what = (
+            f"holds {len(found)} images"
+            if found
+            else "is a continuation or a preview of another file"
+        )
         raise InputError(f"{path}: {what}, and so cannot be part of a field. Leave out `pattern`.")
     return found[0]
 

@@ -40,7 +40,7 @@ def _series(group: zarr.Group, attributes: dict[str, Any]) -> Series:
     level = pyramid["datasets"][0]
     array = group[level["path"]]
     if not isinstance(array, zarr.Array):
-        raise ValueError(f"{level['path']} is no array")
+        raise ValueError(f"{level['path']} is not an array")
     # Before version 0.4 axes were bare names, or always these five.
     axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
     letters = "".join(map(_letter, axes))

@@ -139,7 +139,7 @@ def _read_page(series: TiffPageSeries, number: int) -> np.ndarray:
     page = series[number]
     # Missing pages and strips would be filled with zeros, without a word.
     if page is None:
-        raise ValueError(f"plane {number + 1} is missing, or lies in a file that is")
+        raise ValueError(f"plane {number + 1} is missing, or lies in a file that is missing")
     file = page.parent.filehandle
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
         raise ValueError(_CUT_OFF)
