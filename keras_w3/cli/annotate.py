@@ -14,7 +14,8 @@ from keras_w3.errors import UsageError, needs_extra
     "-m",
     "--model",
     type=click.Path(path_type=Path),
-    help="By default, the one that was last trained on DATA here, or else the shipped model.",
+    help="The model to start with. By default, this is the newest one in DATA/w3_model, or else"
+    " the shipped model.",
 )
 @channel_and_axes_options
 @pattern_option
@@ -27,8 +28,8 @@ def annotate(
 ) -> None:
     """Correct a model's cells and retrain it, in napari.
 
-    DATA is a folder of images, or an image in it. Corrections are saved beside the images as you
-    go, and the model in DATA/w3_model.
+    DATA is a folder of images, or one image in such a folder. Your corrections are saved beside
+    the images as you go, and the models that you train are saved in DATA/w3_model.
     """
     from keras_w3.correction.proposing import Choices
     from keras_w3.io.images.channels import ReadOptions
@@ -46,6 +47,8 @@ def annotate(
         from keras_w3.napari.launch import run_window
     except ImportError as error:
         if ".so" in str(error):
-            raise UsageError(f"{error}. Install that library of your system.") from error
+            raise UsageError(
+                f"{error}. Install that library with your system's package manager."
+            ) from error
         raise UsageError(f"annotate {needs_extra('napari')}") from error
     run_window(data, Choices(model, options.channel, axes=options.axes, pattern=pattern))

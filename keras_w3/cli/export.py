@@ -20,32 +20,35 @@ from keras_w3.cli.terminal import progress_bar
 @click.option(
     "--format",
     metavar="savedmodel|bioimageio",
-    help="A model folder, or a bioimage.io package. By default, a name in .zip gives a package.",
+    help="Write a model folder or a bioimage.io package. By default, an output that ends in .zip"
+    " is a package.",
 )
 @click.option(
-    "--val", type=click.Path(path_type=Path), help="Tune the thresholds on this annotated folder."
+    "--val",
+    type=click.Path(path_type=Path),
+    help="Tune the model's thresholds on the annotated images in this folder.",
 )
-@click.option("--complete", is_flag=True, help="In --val, every cell is outlined.")
+@click.option("--complete", is_flag=True, help="Use this if every cell in --val is outlined.")
 @channel_and_axes_options
 @click.option(
     "--author",
     "authors",
     multiple=True,
     metavar="NAME",
-    help="Who made the package's model. Repeat it for each person.",
+    help="The author to name in the package. Repeat the option for each person.",
 )
 @click.option("--license", metavar="ID", help="The package's licence, such as CC-BY-4.0.")
-@click.option("--description", help="The cells and images that the package is for.")
-@click.option("--rgb", is_flag=True, help="The package takes RGB instead of grey images.")
+@click.option("--description", help="A sentence on the cells and images that the package is for.")
+@click.option("--rgb", is_flag=True, help="Make the package take RGB images instead of grey ones.")
 @click.option("--overwrite", is_flag=True, help="Replace the package if it exists.")
 def export(models: tuple[Path, ...], output: Path, **options: Any) -> None:
-    """Package a model for other programs, make an ensemble, or write a model anew.
+    """Package a model for other programs, or combine several models into an ensemble.
 
     With "-o NAME.zip", the model becomes a bioimage.io package, which runs without keras-w3. With
-    a folder, it is written there anew from its weights.
+    "-o FOLDER", it is rebuilt from its weights and saved as a new version in that folder.
 
-    Several MODELS are combined into an ensemble, which is one model that averages their
-    predictions. With no MODELS, the shipped model is exported.
+    If you give several MODELS, they are combined into an ensemble, which is one model that averages
+    their predictions. If you give none, the shipped model is exported.
     """
     from keras_w3.models.record import ModelRecord
 

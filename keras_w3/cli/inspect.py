@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
     "--output",
     type=click.Path(path_type=Path),
     default=INSPECTION_FOLDER,
-    help="Folder for the pictures.",
+    help="The folder for the pictures.",
 )
 @channel_and_axes_options
 @pattern_option
@@ -28,8 +28,9 @@ def inspect(
 ) -> None:
     """Check annotated images before training.
 
-    Lists the pairs in DATA, their cells and what looks odd, and draws each image with its classes
-    and weight map.
+    DATA is a folder as fit takes it. The command lists each image with its annotation and number
+    of cells, and points out likely mistakes. It also draws what the network would learn from each
+    image.
     """
     from keras_w3.inspection.pictures import write_pictures
     from keras_w3.inspection.report import describe
@@ -47,7 +48,7 @@ def inspect(
     if len(survey.areas):
         with progress_bar() as show:
             write_pictures(survey, output, Progress(show))
-        click.echo(f"Pictures: {len(survey.fields)}, in {output}")
+        click.echo(f"Pictures written to {output}: {len(survey.fields)}")
     for error in survey.errors:
         logger.error("Error: %s", error)
     sys.exit(1 if survey.errors else 0)

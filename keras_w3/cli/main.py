@@ -31,7 +31,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except MemoryError:
-            click.echo("Error: out of memory. Cut the images into smaller ones.", err=True)
+            click.echo(
+                "Error: the computer ran out of memory. Cut the images into smaller ones.", err=True
+            )
             sys.exit(1)
         except BrokenPipeError:
             raise
@@ -47,6 +49,11 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="keras-w3")
 def main() -> None:
-    """Separate touching cells in microscopy images."""
+    """Find and measure the cells in microscopy images, even where they touch.
+
+    Start with "keras-w3 segment my_images/", which needs no training. If the result is not good
+    enough, outline some cells and train a model with "annotate" or "fit". For the options of a
+    command, run "keras-w3 COMMAND --help".
+    """
     configure_tensorflow()
     show_library_messages(main)

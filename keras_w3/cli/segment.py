@@ -35,74 +35,107 @@ from keras_w3.settings import (
     "--output",
     type=click.Path(path_type=Path),
     default=RESULTS_FOLDER,
-    help="Results folder.",
+    help="The folder for the results.",
 )
 @pattern_option
 @channel_and_axes_options
 @click.option(
-    "--nuclei", metavar="C", help="A channel of nuclei. Each nucleus seeds one cell in --channel."
+    "--nuclei",
+    metavar="C",
+    help="The channel of a nuclear stain. One cell is grown from each nucleus, in the cell stain"
+    " that --channel names.",
 )
 @click.option(
     "--expand",
     type=float,
     metavar="PX",
-    help="Grow each nucleus by this much, for want of a cell stain.",
+    help="Add a ring of this many pixels around each nucleus, which stands in for the cytoplasm if"
+    " you have no cell stain.",
 )
 @diameter_option
 @click.option(
     "--sensitivity",
     default=0.0,
     metavar="S",
-    help=f"Above 0 finds more cells and below 0 fewer, up to {MAX_SENSITIVITY:g} either way.",
+    help="A value above 0 adds fainter cells, and one below 0 drops the least certain cells. The"
+    f" range is -{MAX_SENSITIVITY:g} to {MAX_SENSITIVITY:g}.",
 )
-@click.option("--min-area", type=float, metavar="A", help="Drop cells of fewer pixels than this.")
-@click.option("--max-area", type=float, metavar="A", help="Drop cells of more pixels than this.")
-@click.option("--drop-edge", is_flag=True, help="Drop cells that meet the image's edge.")
+@click.option(
+    "--min-area", type=float, metavar="A", help="Drop cells whose area is below this many pixels."
+)
+@click.option(
+    "--max-area", type=float, metavar="A", help="Drop cells whose area is above this many pixels."
+)
+@click.option("--drop-edge", is_flag=True, help="Drop cells that touch the image's edge.")
 @click.option(
     "--link",
     default=DEFAULT_LINK,
     metavar="|".join(LINKS),
-    help="Give a cell one id through Z, time or both. With none, each plane is on its own.",
+    help="The axes along which a cell keeps its label: z makes 3D objects, and t tracks cells over"
+    " time. With none, each plane is treated as a separate image.",
 )
 @click.option(
     "--z-step",
     type=float,
     metavar="UM",
-    help="The distance between planes in µm, in place of the file's.",
+    help="The distance between the planes of a stack, in µm. By default, it is read from the file.",
 )
 @click.option(
     "--save",
     default=",".join(DEFAULT_EXTRA_OUTPUTS),
-    help=f"What to write besides labels: any of {', '.join(EXTRA_OUTPUTS)}, or all, or none.",
+    help="What to write besides the label image, with commas between: any of"
+    f" {', '.join(EXTRA_OUTPUTS)}, or all, or none.",
 )
 @click.option(
     "--method",
     type=click.Choice(METHODS),
     default=DEFAULT_METHOD,
-    help="How probabilities become cells.",
+    help="How the network's output is divided into cells.",
 )
 @click.option(
-    "--flips", is_flag=True, help="Average over 8 mirrors and turns: a little better, and slower."
+    "--flips",
+    is_flag=True,
+    help="Average the predictions for 8 mirrored and rotated copies of each image. This is"
+    " slightly more accurate, but the network runs 8 times.",
 )
 @click.option(
-    "--tile", type=int, metavar="PX", help=f"Tiles smaller than {TILE} px take less memory."
+    "--tile",
+    type=int,
+    metavar="PX",
+    help="Process large images in tiles of this side, in pixels. Smaller tiles take less memory"
+    f" and more time.  [default: {TILE}]",
 )
-@click.option("--shard", metavar="I/N", help="Do only the Ith of N parts, for a job array.")
-@click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this dask scheduler.")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    help="Divide the images into N parts and segment only part I, for a job array on a cluster.",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Send the images to the workers of this dask scheduler."
+)
 @click.option(
     "--overwrite",
     is_flag=True,
-    help="Overwrite results that were edited or came from another image.",
+    help="Overwrite results that were edited, came from another image or channel, or hold nuclei"
+    " that this run would not find.",
 )
-@click.option("--truth", type=click.Path(path_type=Path), help="Score against these masks too.")
+@click.option(
+    "--truth",
+    type=click.Path(path_type=Path),
+    help="Also score the results against the annotations in this folder, as evaluate does.",
+)
 @score_formats
 def segment(
     inputs: tuple[Path, ...], truth: Path | None, as_json: bool, as_csv: bool, **options: Any
 ) -> None:
-    """Find the cells in image files and folders.
+    """Find and measure the cells in images.
 
-    Writes OUTPUT/<name>_w3_masks.tif for each image: 0 is background, and each cell has a number.
-    Repeating an interrupted command carries on where it stopped.
+    INPUTS are image files or folders, which are searched with their subfolders. For each image, the
+    output folder gets a label image, in which 0 is background and each cell has its own number. By
+    default it also gets a picture of the outlines and a table of the cells. Open w3_report.html
+    there to check the results.
+
+    If a run is interrupted, repeat the command to carry on where it stopped.
     """
     format_scores = choose_format(as_json, as_csv)
     if (as_json or as_csv) and not truth:

@@ -26,15 +26,18 @@ _SAVED = (".zip", ".geojson")
     "--output",
     type=click.Path(path_type=Path),
     default=SUGGESTIONS_FOLDER,
-    help="Folder for the suggestions.",
+    help="The folder for the suggestions.",
 )
 @click.option(
-    "--places", type=click.IntRange(1), default=DEFAULT_PLACES, help="How many, over all images."
+    "--places",
+    type=click.IntRange(1),
+    default=DEFAULT_PLACES,
+    help="How many places to suggest, in all images together.",
 )
 @diameter_option
 @channel_and_axes_options
 @pattern_option
-@click.option("--overwrite", is_flag=True, help="Replace the suggestions that are in the folder.")
+@click.option("--overwrite", is_flag=True, help="Replace earlier suggestions in the output folder.")
 def suggest(
     data: Path,
     model: Path | None,
@@ -46,10 +49,13 @@ def suggest(
     pattern: str | None,
     overwrite: bool,
 ) -> None:
-    """Say what to annotate next.
+    """Draft outlines for you to correct in Fiji or QuPath.
 
-    Ranks the places in DATA where the model is least sure, and writes them for Fiji and QuPath,
-    with its proposals for their cells and your own outlines. Images need no annotation yet.
+    The command picks the places in DATA where the model is least sure of its cells. A place is a
+    square about four cells wide. For each image with a place, it writes a file that holds the
+    squares, the outlines that the model proposes in them, and your own outlines.
+
+    DATA is a folder as fit takes it, but its images need no annotation yet.
     """
     from keras_w3.io.images.channels import ReadOptions
     from keras_w3.io.layout.patterns import as_pattern
@@ -66,10 +72,11 @@ def suggest(
             click.echo(f"{row['name']:<9} {row['image']} at {where}. Proposals: {row['cells']}")
         click.echo(
             f"Places: {len(outcome.places)}. Proposals to check: {outcome.proposals}, besides any"
-            f" cells that the model overlooked. See {output / SUGGESTIONS_TABLE_FILE}\n"
-            "Open an image with just its zip or GeoJSON from there, which holds your own outlines"
-            " too. Correct its places, draw one outline called Done around those that you have"
-            " finished, and save all as the image's annotation."
+            f" cells that the model overlooked. See {output / SUGGESTIONS_TABLE_FILE}\nNext, open"
+            " an image in Fiji or QuPath with its zip or GeoJSON file from that folder. The file"
+            " holds your own outlines too, so load no others. Correct the cells in each place,"
+            " draw one outline called Done around the places that you have finished, and save"
+            " everything as the image's annotation."
         )
         if others := [path for path in outcome.annotations if path.suffix.lower() not in _SAVED]:
             click.echo(f"Then move its earlier annotation, such as {others[0]}, out of {data}.")
