@@ -49,7 +49,7 @@ def test_fit_warns_of_what_inspect_lists(tmp_path, field, warnings_of_fit):
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
     write_geojson(tmp_path / "a.geojson", [feature([box(0, 0, 5, 5)])])
     remarks = remarks_of_inspect(tmp_path)
-    causes = ["lost.tif: has no image", "a.geojson: is left out in favour", "the cells of", "upside"]
+    causes = ["lost.tif: has no image", "a.geojson: is left out in favour", "exactly the", "upside"]
     assert all(cause in remark for cause, remark in zip(causes, remarks, strict=True))
     assert warnings_of_fit(tmp_path) == remarks
 
