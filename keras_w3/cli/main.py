@@ -1,5 +1,7 @@
 """The command group. Commands import the library only when they run, so that help is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -55,5 +57,9 @@ def main() -> None:
     enough, outline some cells and train a model with "annotate" or "fit". For the options of a
     command, run "keras-w3 COMMAND --help".
     """
+    # With Python's defaults, a short run spends a tenth of its time looking for garbage among the
+    # libraries, both while they are imported and at the exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     configure_tensorflow()
     show_library_messages(main)

@@ -112,7 +112,7 @@ def test_bioimageio_core_passes_each_package_and_fails_a_wrong_one(packages, tmp
 def test_the_sample_has_cells_and_the_labels_of_segment(packages, shipped):
     assert all(read(path, "labels.npy").max() > 30 for path in packages.values())
     image, labels = (read(packages["shipped"], f"{name}.npy")[0] for name in ("image", "labels"))
-    assert np.array_equal(shipped.segment(image), labels[..., 0])
+    assert np.array_equal(shipped.segment(image, precision="float32"), labels[..., 0])
 
 
 def test_a_package_holds_nothing_of_the_users_images(packages, released):

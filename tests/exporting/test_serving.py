@@ -65,7 +65,7 @@ def test_warm_up_requests_reach_the_network(model, signatures):
 
 def test_the_grpc_clients_request(model, signatures, field):
     request = runpy.run_path(str(ROOT / "examples/grpc_client.py"))["build_request"](field[0])
-    assert np.array_equal(answer(signatures, request), model.segment(field[0]))
+    assert np.array_equal(answer(signatures, request), model.segment(field[0], precision="float32"))
 
 
 def test_the_rest_clients_and_the_manuals_requests(model, signatures, field, tmp_path):
@@ -74,7 +74,9 @@ def test_the_rest_clients_and_the_manuals_requests(model, signatures, field, tmp
     body = json.loads(request.data)
     data = [base64.b64decode(instance["b64"]) for instance in body["instances"]]
     reply = signatures[body["signature_name"]](image_bytes=data)["labels_bytes"].numpy()[0]
-    assert np.array_equal(imagecodecs.png_decode(reply), model.segment(field[0]))
+    assert np.array_equal(
+        imagecodecs.png_decode(reply), model.segment(field[0], precision="float32")
+    )
 
     manual = (ROOT / "docs" / "serving.md").read_text("utf-8")
     before_curl, url = re.search(r"^(printf .*) \|\n +curl -d @- (\S+)", manual, re.M).groups()
@@ -128,7 +130,7 @@ def test_every_signature_runs_in_tf_servings_tensorflow(
     result = subprocess.run([loader, model.path], input=calls, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "2.20.0\n"), result.stderr
 
-    assert run("segment", path, "-m", model.path).exit_code == 0
+    assert run("segment", path, "-m", model.path, "--precision", "float32").exit_code == 0
     labels = tifffile.imread("w3_results/nuclei_2_w3_masks.tif")
     assert labels.max() > 50
     assert np.array_equal(np.fromfile("serving_default.out", np.int32), labels.ravel())

@@ -19,7 +19,7 @@ def test_every_rule_finds_the_cells_as_python_does(model, signatures, field):
     image, truth = field
     for method in METHODS:
         labels = signatures[method](image=batch(image))["labels"].numpy()[0]
-        assert np.array_equal(labels, model.segment(image, method))
+        assert np.array_equal(labels, model.segment(image, method, precision="float32"))
         assert labels.dtype == np.int32 and len(np.unique(labels)) == labels.max() + 1
         assert evaluate(labels, truth)["pq"] > 0.7
 
@@ -38,7 +38,7 @@ def test_flips_make_the_result_turn_with_the_image(model, field):
 def test_images_in_a_batch_do_not_affect_each_other(model, signatures, field):
     images = [field[0], np.zeros_like(field[0]), 9.0 * field[0][::-1]]
     labels = signatures["serving_default"](image=batch(*images))["labels"]
-    assert np.array_equal(labels, [model.segment(image) for image in images])
+    assert np.array_equal(labels, [model.segment(image, precision="float32") for image in images])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300), (2, 1), (129, 127)])
@@ -49,7 +49,7 @@ def test_any_size(model, field, shape):
 
 def test_the_diameter_rescales(model, signatures, field):
     image, truth = ndimage.zoom(field[0], 5, order=1), ndimage.zoom(field[1], 5, order=0)
-    labels = model.segment(image, diameter=5 * model.record.cell_diameter)
+    labels = model.segment(image, diameter=5 * model.record.cell_diameter, precision="float32")
     assert evaluate(labels, truth)["pq"] > 0.75
     served = signatures["scaled"](image=batch(image), scale=[model.record.scale / 5])["labels"]
     assert np.array_equal(served[0], labels)
@@ -85,4 +85,4 @@ def test_png_in_and_out(model, signatures, field, bits, channels):
     image = (field[0] // 5).astype(f"uint{bits}")
     data = imagecodecs.png_encode(np.dstack([image] * channels))
     reply = signatures["png"](image_bytes=[bytes(data)])["labels_bytes"].numpy()[0]
-    assert np.array_equal(imagecodecs.png_decode(reply), model.segment(image))
+    assert np.array_equal(imagecodecs.png_decode(reply), model.segment(image, precision="float32"))

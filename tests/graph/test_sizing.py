@@ -27,10 +27,10 @@ def test_cells_of_a_usual_size_are_left_as_they_are(model, field):
 
 def test_large_cells_are_found_alike_whole_in_tiles_and_by_a_server(model, enlarged):
     image, truth = enlarged
-    found = model.predict(image)
+    found = model.predict(image, precision="float32")
     assert found.estimated_diameter == pytest.approx(median_diameter([truth]), rel=0.3)
     assert found.scale < 0.6 and evaluate(found.labels, truth)["pq"] > 0.8
-    assert evaluate(model.segment(image, tile=500), found.labels)["pq"] > 0.99
+    assert evaluate(model.segment(image, tile=500, precision="float32"), found.labels)["pq"] > 0.99
     served = model.signatures["serving_default"](image=image[None, ..., None])["labels"]
     assert np.array_equal(served[0], found.labels)
 

@@ -49,7 +49,9 @@ def test_the_signatures_give_the_same_cells(model, signatures, stains):
     cell_stain, nuclear_stain = (tf.constant(each[None, ..., None], float) for each in stains[0])
     nuclei = signatures["serving_default"](image=nuclear_stain)["labels"]
     merged = signatures["seeded_merge"](image=cell_stain, nuclei_image=nuclear_stain, nuclei=nuclei)
-    assert np.array_equal(merged["labels"][0], model.segment(stains[0], axes="CYX", nuclei=2))
+    assert np.array_equal(
+        merged["labels"][0], model.segment(stains[0], axes="CYX", nuclei=2, precision="float32")
+    )
     alone = signatures["seeded"](image=cell_stain, nuclei=nuclei)["labels"].numpy()[0]
     assert keras_w3.evaluate(alone, stains[1])["rq"] == 1
 
@@ -89,7 +91,9 @@ def test_sensitivity_adds_or_drops_cells_and_keeps_the_others_outlines(model, si
     centres = [(y, x) for y in range(20, 260, 34) for x in range(20, 260, 34)]
     brightness = np.r_[0, np.geomspace(0.3, 40, len(centres))]
     image = photograph(rng, brightness[discs(centres, 9, (280, 280))])
-    fewer, usual, more = (model.segment(image, sensitivity=each) for each in (-2, 0, 2))
+    fewer, usual, more = (
+        model.segment(image, sensitivity=each, precision="float32") for each in (-2, 0, 2)
+    )
     assert 0 < fewer.max() < usual.max() < more.max() == len(np.unique(more)) - 1
     assert np.array_equal(more[usual > 0], usual[usual > 0])
     assert keras_w3.evaluate(fewer, usual)["sq"] == 1

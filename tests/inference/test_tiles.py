@@ -44,11 +44,19 @@ def test_stitched_components_are_the_whole_images_however_long(seed, smoothing):
     ids=str,
 )
 def test_tiled_equals_whole(model, crowd, options):
-    whole, tiled = (model.predict(crowd, tile=tile, **options) for tile in (None, 160))
+    whole, tiled = (
+        model.predict(crowd, tile=tile, precision="float32", **options) for tile in (None, 160)
+    )
     assert whole.labels.max() == tiled.labels.max() > 100
     assert evaluate(tiled.labels, whole.labels)["pq"] >= 0.999
     assert np.abs(tiled.probabilities - whole.probabilities).max() < 0.01
     assert np.sort(tiled.confidence) == pytest.approx(np.sort(whole.confidence), abs=0.02)
+
+
+@pytest.mark.parametrize(("options", "least"), [({}, 0.999), ({"diameter": 27}, 0.97)], ids=str)
+def test_in_8_bits_tiles_differ_only_by_rounding(shipped, crowd, options, least):
+    whole, tiled = (shipped.segment(crowd, tile=tile, **options) for tile in (None, 160))
+    assert evaluate(tiled, whole)["pq"] >= least
 
 
 def test_a_tile_of_noise_or_padding_is_judged_with_the_whole_image(model, field, rng):
