@@ -272,6 +272,7 @@ class Validation:
     max_images: int = 64
     # Bounds the time that scoring and tuning take.
     max_pixels: int = 4_000_000
+    max_pixels_for_other_rules: int = 300_000
     rounds: int = 5
     min_round_seconds: float = 30.0
     checkpoint_seconds: float = 15.0

@@ -119,8 +119,8 @@ from keras_w3.settings import (
     "--precision",
     type=click.Choice(SEGMENT_PRECISIONS),
     default=AUTO,
-    help="With auto, a CPU runs the network in 8 bits, which is usually faster and nearly as accurate."
-    " float32 gives the very labels that TF Serving gives.",
+    help="With auto, a CPU runs the network in 8 bits, which is usually faster and nearly as"
+    " accurate. float32 gives the very labels that TF Serving gives.",
 )
 @click.option(
     "--overwrite",

@@ -42,7 +42,7 @@ def _crops_with_cells(samples: Sequence[Sample], count: int) -> np.ndarray:
     channels = max(sample.image.shape[-1] for sample in samples)
     crops = np.zeros((count, side, side, channels), np.float32)
     for crop, index in zip(crops, np.resize(rng.permutation(len(samples)), count), strict=True):
-        sample = samples[index]
+        sample = samples[int(index)]
         cells, shape = np.flatnonzero(sample.labels > 0), np.array(sample.labels.shape)
         centre = np.unravel_index(rng.choice(cells), shape) if cells.size else shape // 2
         top, left = np.clip(np.array(centre) - side // 2, 0, np.maximum(shape - side, 0))

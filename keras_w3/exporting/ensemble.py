@@ -47,7 +47,7 @@ def export_versions(
         record = _ensemble_record(versions, records)
     validator = None
     if val is None:
-        logger.info("Thresholds are carried over. Give `val` to tune them again.")
+        logger.info("The thresholds are taken from `models`. Give `val` to tune them again.")
     else:
         read_options = replace(read_options, inputs=record.inputs)
         samples = load_samples(val, complete, read_options, progress.stage(0.1, 0.2), record.colour)

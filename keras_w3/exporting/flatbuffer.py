@@ -38,7 +38,7 @@ class ModelWriter:
     """Collects tensors and operations. LiteRT works out the tensors' sizes when it runs them."""
 
     def __init__(self) -> None:
-        self._graph = schema.SubGraphT(tensors=[], operators=[])
+        self._tensors, self._operators = list[schema.TensorT](), list[schema.OperatorT]()
         # The format reserves buffer 0 for the tensors that hold no constant.
         self._buffers, self._codes = [schema.BufferT()], list[int]()
 
@@ -63,18 +63,18 @@ class ModelWriter:
         if options:
             kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
             operator.builtinOptionsType, operator.builtinOptions = kind, options
-        self._graph.operators.append(operator)
+        self._operators.append(operator)
         return output
 
     def finish(self, given: Tensor, returned: Tensor) -> bytes:
-        self._graph.inputs, self._graph.outputs = [given.index], [returned.index]
+        graph = schema.SubGraphT(self._tensors, [given.index], [returned.index], self._operators)
         codes = [schema.OperatorCodeT(code, builtinCode=code) for code in self._codes]
-        model = schema.ModelT(SCHEMA_VERSION, codes, [self._graph], buffers=self._buffers)
+        model = schema.ModelT(SCHEMA_VERSION, codes, [graph], buffers=self._buffers)
         return bytes(convert_object_to_bytearray(model))
 
     def _add(self, tensor: schema.TensorT) -> int:
-        self._graph.tensors.append(tensor)
-        return len(self._graph.tensors) - 1
+        self._tensors.append(tensor)
+        return len(self._tensors) - 1
 
 
 def _quantization(steps: np.ndarray, zero: int) -> schema.QuantizationParametersT:

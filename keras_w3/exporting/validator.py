@@ -1,8 +1,12 @@
 """Scoring a network on the validation data, through the SavedModel's own processing."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +21,7 @@ from keras_w3.models.outputs import MAPS
 from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.samples.coverage import Coverage, clear_level, estimate_coverage
 from keras_w3.samples.sample import Sample
+from keras_w3.samples.split import limit_pixels
 
 
 class Validator:
@@ -55,11 +60,25 @@ class Validator:
         maps = [self._predict(window.image, tf.constant(1.0)) for window in windows]
         return estimate_coverage(training, windows, maps, self._clear_level)
 
+    def limited_to(self, max_pixels: float) -> Self:
+        """Return a validator of windows from the same samples, without running the network."""
+        as_images = [
+            replace(each, image=maps) for each, maps in zip(self.samples, self.maps, strict=True)
+        ]
+        part = copy(self)
+        part.samples = limit_pixels(np.random.default_rng(0), as_images, max_pixels)
+        part.maps, part._counts = [np.ascontiguousarray(each.image) for each in part.samples], {}
+        return part
+
     def labels(self, rule: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
         self.progress.check()
         decoder = _traced_rule(rule, tuple(thresholds))
         values = tf.constant(list(thresholds.values()), tf.float32)
-        return [decoder(maps, values, self.scale).numpy() for maps in self.maps]
+        # Most steps of a rule use one core only.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            return list(
+                threads.map(lambda maps: decoder(maps, values, self.scale).numpy(), self.maps)
+            )
 
     def scores(self, rule: str, thresholds: Mapping[str, float]) -> Scores:
         pairs = zip(self.labels(rule, thresholds), self.samples, strict=True)

@@ -24,7 +24,7 @@ from keras_w3.models.folder import (
 )
 from keras_w3.models.record import ModelRecord
 from keras_w3.progress import UNWATCHED, Progress
-from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES, Candidates
+from keras_w3.settings import DEFAULT_METHOD, THRESHOLD_CANDIDATES, Candidates, Validation
 
 
 def tuned(
@@ -34,10 +34,12 @@ def tuned(
     progress: Progress = UNWATCHED,
 ) -> ModelRecord:
     """Return `record` with every rule's best thresholds, and the scores that they give."""
+    smaller = validator.limited_to(Validation.max_pixels_for_other_rules)
 
     def best_for(rule: str) -> dict[str, float]:
-        passes = 2 if rule == DEFAULT_METHOD else 1
-        quality_of, error_of = partial(validator.pq, rule), partial(validator.gain_error, rule)
+        # The other rules are seldom used, and would take most of the time.
+        passes, judge = (2, validator) if rule == DEFAULT_METHOD else (1, smaller)
+        quality_of, error_of = partial(judge.pq, rule), partial(judge.gain_error, rule)
         return tune(quality_of, candidates[rule], passes, error_of)
 
     thresholds = {rule: best_for(rule) for rule in progress.over(candidates)}

@@ -60,7 +60,7 @@ def choose_with_nuclei(
     if chosen.channels != (nuclei,):
         return replace(chosen, nuclei=nuclei)
     if options.expand is None:
-        raise InputError(f"{stack.path}: `nuclei` needs cells to go with them. {advice}")
+        raise InputError(f"{stack.path}: `nuclei` was given, but no stain of the cells. {advice}")
     return chosen
 
 

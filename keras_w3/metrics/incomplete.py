@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_w3.labels.overlap import find_overlaps
 from keras_w3.metrics.panoptic import score
 
 
@@ -58,12 +57,16 @@ def _count_in_unchecked(
     predicted: np.ndarray, truth: np.ndarray, unchecked: np.ndarray
 ) -> tuple[int, int]:
     """Count the predicted cells in unchecked areas: those mostly on outlines, and the others."""
-
-    def mostly_on(area: np.ndarray) -> int:
-        overlaps = find_overlaps(predicted, np.where(truth < 0, -1, area.astype(np.int8)))
-        is_mostly = 2 * overlaps.shared_area > overlaps.predicted_area[overlaps.predicted]
-        return int(np.count_nonzero(is_mostly & ~overlaps.unverifiable[overlaps.predicted]))
-
     if not unchecked.any():
         return 0, 0
-    return mostly_on(unchecked & (truth > 0)), mostly_on(unchecked & (truth == 0))
+    inside = predicted > 0
+    cells, truth, unchecked = predicted[inside], truth[inside], unchecked[inside]
+    ignored, annotated, on_outlines, on_unlabelled = (
+        np.bincount(cells, area)
+        for area in (truth < 0, truth >= 0, unchecked & (truth > 0), unchecked & (truth == 0))
+    )
+    first, second = (
+        int(np.count_nonzero((2 * area > annotated) & (ignored <= annotated)))
+        for area in (on_outlines, on_unlabelled)
+    )
+    return first, second

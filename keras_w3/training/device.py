@@ -72,6 +72,6 @@ def _convolution_seconds(dtype: tf.DType, crops: int = 4) -> float:
         return tf.gradients(output, [features, kernel], output)
 
     try:
-        return min(timeit.repeat(lambda: step(features, kernel), number=1, repeat=8))
+        return min(timeit.repeat(lambda: step(features, kernel), number=1, repeat=4))
     except tf.errors.OpError:  # Not every build has bfloat16 kernels.
         return float("inf")

@@ -31,8 +31,8 @@ def checkpoint_to_resume(
         return _resumed(path, start, given)
     if resume and has_versions(output):
         raise UsageError(
-            f"{output}: its fit is finished. To train it further, give it as `start`, and leave"
-            " out `resume`."
+            f"{output}: its fit is finished. To train it further, give this model as `start`,"
+            " and leave out `resume`."
         )
     if resume:
         logger.info("%s has no checkpoint yet, so this fit starts at the beginning.", output)
@@ -47,7 +47,9 @@ def _resumed(path: Path, start: str | None, given: dict[str, Any]) -> Checkpoint
     stored = asdict(from_stored(Settings, state.settings))
     for name, value in given.items():
         if name not in CHANGEABLE_ON_RESUME and value != stored[name]:
-            raise UsageError(f"{path}: this fit began with {name} {stored[name]}. Keep that value.")
+            raise UsageError(
+                f"{path}: this fit began with `{name}` {stored[name]}. Keep that value."
+            )
     if "minutes" in given or "steps" in given:
         stored |= {"minutes": None, "steps": None}
     state.settings = stored | given

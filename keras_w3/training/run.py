@@ -54,6 +54,8 @@ class TrainingRun(keras.callbacks.Callback):
         self.state = checkpoint.state
         self.settings = Settings(**self.state.settings)
         self.diverged = self.interrupted = False
+        # This holds the maps of the best weights, if they were validated in this run.
+        self.best_validator: Validator | None = None
         with device.strategy.scope():
             self.network = with_precision(network, device.precision)
             self.trainer = compile_trainer(
@@ -165,6 +167,7 @@ class TrainingRun(keras.callbacks.Callback):
         # Outlines that were accepted from a model would always favour that model.
         if is_as_good or any(sample.follows_model for sample in self.data.validation):
             state.best_step, self.checkpoint.best_weights = state.step, self.network.get_weights()
+            self.best_validator = validator
         return pq
 
     def _validate(self, validator: Validator, loss: float) -> None:

@@ -54,7 +54,10 @@ def load_train_export(request: FitRequest, progress: Progress) -> Path:
     devices = device.strategy.num_replicas_in_sync
     if spare := -settings.batch_size % devices:
         settings = replace(settings, batch_size=settings.batch_size + spare)
-        logger.info("A step has %d crops, as many for each device.", settings.batch_size)
+        logger.info(
+            "The batch was rounded up to %d crops, to divide among the devices.",
+            settings.batch_size,
+        )
     batches = _batches(data, settings, network, state.step)
     if settings.batch_size == devices:
         batches = avoid_slow_single_crops(batches)
@@ -68,7 +71,9 @@ def load_train_export(request: FitRequest, progress: Progress) -> Path:
 
     target = output / LAST_GOOD_FOLDER if run.diverged else output
     exporting = progress.stage(TRAINED, 1)
-    version = export_best(target, network, checkpoint, data, str(device), exporting)
+    version = export_best(
+        target, network, checkpoint, data, str(device), exporting, run.best_validator
+    )
     if run.diverged:
         raise DivergedError(
             f"The loss turned NaN at step {state.step}. The last good weights are in {version}."
@@ -86,8 +91,12 @@ def export_best(
     data: TrainingData,
     device: str,
     progress: Progress,
+    validator: Validator | None,
 ) -> Path:
-    """Give the float32 `network` the run's best weights, and write it with tuned thresholds."""
+    """Give the float32 `network` the run's best weights, and write it with tuned thresholds.
+
+    A `validator` that has run those weights saves running them again.
+    """
     state = checkpoint.state
     logger.info("Tuning thresholds for the weights of step %d, and exporting.", state.best_step)
     network.set_weights(checkpoint.best_weights)
@@ -113,7 +122,8 @@ def export_best(
         },
     )
     frozen = freeze(network)
-    validator = Validator(frozen, data.validation, data.scale, progress)
+    validator = validator or Validator(frozen, data.validation, data.scale, progress)
+    validator.progress = progress
     record = tuned(untuned, validator, progress=progress.stage(0, 0.6))
     return write_version(output, frozen, record, network, validator, progress.stage(0.6, 1))
 
@@ -184,7 +194,7 @@ def _describe(data: TrainingData) -> str:
     channels = "" if names == ["unnamed"] else f" Channels: {', '.join(names)}."
     rescaling = "" if data.scale == 1 else f", so images are rescaled by {data.scale:.2f}"
     return (
-        f"Images or parts of images: {len(data.training)} to train on,"
-        f" {len(data.validation)} to validate on."
+        f"Training on {len(data.training)} images or parts of images, and checking the result on"
+        f" {len(data.validation)} that are set aside."
         f" Cells are about {data.cell_diameter:.0f} px across{rescaling}.{channels}"
     )

@@ -300,8 +300,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(images, tmp_path)
         assert len(times()) < 39
         assert (local.wait(120), remote.wait(120)) == (1, 1)
     # dask warns if the worker died between finishing an image and handing over its outcome.
+    # A slow machine also gets lines of progress.
     lines = Path("remote.log").read_text().splitlines()
-    (line,) = (line for line in lines if "Couldn't gather" not in line)
+    (line,) = (line for line in lines if "Couldn't gather" not in line and "% done" not in line)
     assert "03.tif: cannot be read" in line
     assert results() == results("local") and statuses() == statuses("local")
     assert Path("1.log").read_text().count("Loading the keras-w3 model") == 1

@@ -60,7 +60,7 @@ def test_threads_can_share_a_model(shipped, field):
     images = [field[0][: 60 + 15 * index] for index in range(6)]
     with ThreadPoolExecutor(3) as threads:
         together = list(threads.map(shipped.segment, images))
-    assert all(map(np.array_equal, together, map(shipped.segment, images)))
+    assert all(map(np.array_equal, together, map(shipped.segment, images), strict=True))
 
 
 def test_another_precision_is_another_result(run, shipped, field):

@@ -173,7 +173,10 @@ def test_fine_tuning_starts_from_the_model_and_adds_a_version(
     options = ["--steps", 1, "--learning-rate", 1e-12, "--val", training_folder]
     result = run("fit", training_folder, "-o", "model", "--from", "model", *options)
     assert result.exit_code == 0
-    assert "Training from model on the " in result.stderr and "3 to validate on" in result.stderr
+    assert (
+        "Training from model on the " in result.stderr
+        and "on 3 that are set aside" in result.stderr
+    )
     before, after = (load_network(f"model/{n}").trainable_weights for n in (1, 2))
     assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
 
@@ -242,8 +245,8 @@ def test_ctrl_c_and_resume_equal_an_unbroken_run(training_folder, tmp_path, expo
     for options, cause in [
         ({}, "Add `resume=True`"),
         ({"resume": True, "start": "other"}, "began from the shipped model"),
-        ({"resume": True, "seed": 5}, "began with seed 0"),
-        ({"resume": True, "complete": True}, "began with complete False"),
+        ({"resume": True, "seed": 5}, "began with `seed` 0"),
+        ({"resume": True, "complete": True}, "began with `complete` False"),
         ({"resume": True, "val": training_folder}, "other images or annotations"),
     ]:
         with pytest.raises(InputError, match=cause):

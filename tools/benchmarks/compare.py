@@ -1,7 +1,6 @@
 """Train keras-w3, StarDist and Cellpose 3 from scratch for the same time, and score them alike."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from keras_w3.io.layout.pairing import find_training_pairs
 from keras_w3.models.folder import find_version
 from keras_w3.models.record import ModelRecord
 from tools.benchmarks.records import ROOT, markdown_table, publish, remembered
+from tools.peers.environment import install
 from tools.peers.job import Job, normalise, read_answer
 
 REQUIREMENTS = {
@@ -88,12 +88,7 @@ def run_peer(
 
 
 def peer_python(tool: str, results: Path) -> Path:
-    environment = results.absolute() / "environments" / tool
-    python = environment / ("Scripts" if os.name == "nt" else "bin") / "python"
-    if not environment.exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[tool]], check=True)
-    return python
+    return install(results / "environments" / tool, REQUIREMENTS[tool])
 
 
 def peer_job(tool: str, train: Path, test: Path, minutes: float, seed: int) -> Job:

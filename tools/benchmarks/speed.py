@@ -4,20 +4,22 @@ import multiprocessing
 import os
 import subprocess
 import tempfile
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import click
 import numpy as np
+import tifffile
 
 import keras_w3
 from keras_w3.io.annotations.masks import read_labels
 from keras_w3.io.images.planes import read_image
 from keras_w3.io.layout.pairing import find_training_pairs
-from keras_w3.startup import configure_tensorflow
+from keras_w3.startup import configure_tensorflow, import_tensorflow
 from tools.benchmarks.compare import REQUIREMENTS, peer_python, work_folder
 from tools.benchmarks.records import ROOT, hardware, markdown_table, publish
 from tools.peers.job import time_call
@@ -26,6 +28,7 @@ from tools.peers.job import time_call
 PEER_ENVIRONMENT = dict(os.environ)
 TURNS = 7
 LONG_SECONDS = 60
+FILES, FILE_SIDE = 300, 512
 
 Timer = Callable[[np.ndarray], tuple[float, int]]
 
@@ -86,6 +89,17 @@ def race(ours: Timer, theirs: Timer, image: np.ndarray) -> list[str]:
     return [*times, f"{np.median(ratios):.1f}{spread}"]
 
 
+def race_folder(model: keras_w3.Model, theirs: Timer, fields: dict[str, np.ndarray]) -> list[str]:
+    """Time our whole folder run against the peer's labels alone, for as many images in memory."""
+    images = [mirrored(each, FILE_SIDE) for each in fields.values()]
+    with tempfile.TemporaryDirectory() as name:
+        for number, image in zip(range(FILES), cycle(images), strict=False):
+            tifffile.imwrite(Path(name, f"{number}.tif"), image.astype(np.uint16))
+        ours = timeit.timeit(lambda: keras_w3.segment(name, Path(name, "out"), model), number=1)
+    peer = FILES * np.mean([np.median([theirs(each)[0] for _ in range(TURNS)]) for each in images])
+    return [f"{ours:.3g}", f"{peer:.3g}", f"{peer / ours:.1f}"]
+
+
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--side", "sides", multiple=True, type=int, default=[1024, 4096])
@@ -95,27 +109,32 @@ def race(ours: Timer, theirs: Timer, image: np.ndarray) -> list[str]:
 def main(data: Path, sides: list[int], minutes: float, results: Path, docs: bool) -> None:
     """DATA has test/, and its cells need no rescaling."""
     configure_tensorflow()
-    from tools.benchmarks.stages import STAGES, matrix_rate, time_stages
+    import_tensorflow()
+    from tools.benchmarks.stages import STAGES, time_stages
 
     model, fields = keras_w3.load(), sparse_and_crowded(data / "test")
     images = {
         f"{side}², {name}": mirrored(fields[name], side) for side, name in product(sides, fields)
     }
-    totals, parts = [], []
+    totals, diameters = [], {"estimated": None, "given": model.record.cell_diameter}
     for tool in REQUIREMENTS:
         trained = work_folder(results, data, minutes, tool, 0)
         with peer_timer(tool, peer_python(tool, results), trained) as theirs:
-            for about, image in images.items():
-                totals.append(
-                    [tool, about, *race(partial(time_call, model.segment), theirs, image)]
-                )
+            for (about, image), given in product(images.items(), diameters):
+                ours = partial(time_call, partial(model.segment, diameter=diameters[given]))
+                totals.append([tool, about, given, *race(ours, theirs, image)])
                 print(totals[-1], flush=True)
-    for about, image in images.items():
-        seconds, rate = time_stages(model, image)
-        parts.append([about, *seconds, round(rate), round(matrix_rate())])
-    header = ["Peer", "Image", "keras-w3", "The peer", "Times ours"]
-    rates = ["Network, GFLOP/s", "Matrix product, GFLOP/s"]
-    tables = [markdown_table(header, totals), markdown_table(["Image", *STAGES, *rates], parts)]
+            totals.append(
+                [
+                    tool,
+                    f"{FILES} files of {FILE_SIDE}²",
+                    "estimated",
+                    *race_folder(model, theirs, fields),
+                ]
+            )
+    parts = [[about, *time_stages(model, image)] for about, image in images.items()]
+    header = ["Peer", "Image", "Diameter", "keras-w3", "The peer", "Times ours"]
+    tables = [markdown_table(header, totals), markdown_table(["Image", *STAGES], parts)]
     text = "\n\n".join([*tables, f"Measured on {hardware()}."])
     print(text)
     if docs:

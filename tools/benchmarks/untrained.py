@@ -39,16 +39,24 @@ FITS = (
 )
 
 PQ_BANDS = {"under 0.3": (0, 0.3), "0.3 to 0.7": (0.3, 0.7), "over 0.7": (0.7, 2)}
-PUBLISHED = ("sets", "flags", "distorted")
+PUBLISHED = ("sets", "flags", "distorted", "precisions")
 EXISTING = click.Path(exists=True, path_type=Path)
 
 Rows = Iterator[list[Any]]
 
 
-def segment_set(model: keras_w3.Model, test: Path, output: Path) -> keras_w3.RunSummary:
+def segment_set(
+    model: keras_w3.Model, test: Path, output: Path, precision: str = "auto"
+) -> keras_w3.RunSummary:
     channel = 1 if test.parent.name in TWO_CHANNELS else None
     summary = keras_w3.segment(
-        test / "images", output, model, channel=channel, link="none", truth=test
+        test / "images",
+        output,
+        model,
+        channel=channel,
+        link="none",
+        truth=test,
+        precision=precision,
     )
     if summary.failures:
         raise RuntimeError(summary.failures)
@@ -65,6 +73,17 @@ def score_sets(runs: Mapping[str, keras_w3.RunSummary]) -> Rows:
             tp, fp, fn = (sum(each[key] for each in scores) for key in ("tp", "fp", "fn"))
             pq = sum(each["sq"] * each["tp"] for each in scores) / (tp + (fp + fn) / 2)
             yield [title, "yes" if name in REAL else "no", tp + fn, tp / (tp + fp + fn), pq]
+
+
+def score_precisions(
+    runs: Mapping[str, keras_w3.RunSummary], exact: Mapping[str, keras_w3.RunSummary]
+) -> Rows:
+    if exact:
+        pqs = np.array(
+            [[(each[name].scores or {})["pq"] for each in (exact, runs)] for name in runs]
+        )
+        losses = pqs[:, 0] - pqs[:, 1]
+        yield [len(runs), *(f"{each:.4f}" for each in (*pqs.mean(0), losses.mean())), losses.max()]
 
 
 def score_flags(runs: Iterable[keras_w3.RunSummary]) -> Rows:
@@ -134,10 +153,17 @@ def _fit(
 @click.option("--cases", type=EXISTING, help="Also score each of these images/ against its masks/.")
 @click.option("--count", multiple=True, type=EXISTING, help="Also count the cells in these images.")
 @click.option("--fits", is_flag=True, help="Also run the fits, which take 80 minutes.")
+@click.option("--float32", is_flag=True, help="Also segment all sets in float32, to compare.")
 @click.option("--results", type=click.Path(path_type=Path), default="benchmark_results")
 @click.option("--docs", is_flag=True, help="Write the tables into docs/benchmarks.md.")
 def main(
-    data: Path, cases: Path | None, count: tuple[Path, ...], fits: bool, results: Path, docs: bool
+    data: Path,
+    cases: Path | None,
+    count: tuple[Path, ...],
+    fits: bool,
+    float32: bool,
+    results: Path,
+    docs: bool,
 ) -> None:
     """DATA holds a folder for each set, with test/ in it."""
     configure_tensorflow()
@@ -145,8 +171,17 @@ def main(
     tests = {test.parent.name: test for test in sorted(data.glob("*/test"))}
     runs = {name: segment_set(model, test, results / name) for name, test in tests.items()}
     others = [segment_set(model, cases, results / "cases")] if cases else []
+    exact = {
+        name: segment_set(model, test, results / "float32" / name, "float32")
+        for name, test in tests.items()
+        if float32
+    }
     tables = {
         "sets": ("Set, Trained on its train/, Cells, AP50, PQ", score_sets(runs)),
+        "precisions": (
+            "Sets, PQ in float32, PQ in 8 bits, Mean loss, Largest loss",
+            score_precisions(runs, exact),
+        ),
         "flags": ("PQ, Images, Flagged, Share", score_flags([*runs.values(), *others])),
         "cases": ("Image, Cells, Found, False, PQ", chain(*map(score_cases, others))),
         "counts": ("Image, Cells", count_cells(model, count)),
