@@ -4,15 +4,15 @@ import json
 import tempfile
 import timeit
 from collections.abc import Callable
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir
 from functools import partial
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 import tifffile
+from click.testing import CliRunner
 
 import keras_w3
 from keras_w3.cli.main import main as command
@@ -57,8 +57,8 @@ def features(model: keras_w3.Model, images: list[np.ndarray]) -> dict[str, Calla
                 raise RuntimeError(failures)
 
     def run(*words: str) -> None:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-            command(words, standalone_mode=False)
+        if (result := CliRunner().invoke(command, words, catch_exceptions=False)).exit_code:
+            raise RuntimeError(result.output)
 
     return {
         "`Model.segment`": lambda: [model.segment(each) for each in images],
