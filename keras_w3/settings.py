@@ -51,6 +51,8 @@ MAX_PLANES = 1_000_000
 MAX_TRAINING_PIXELS = 40_000_000
 # The longest side that goes through the network whole. Common cameras' frames fit.
 TILE = 2304
+# A plane of more pixels than this takes gigabytes itself, so it gets tiles of half the side.
+HUGE_PLANE = 100_000_000
 MIN_TILE = 32
 # Of what goes through a network: the step of the coarsest level in any of them.
 SIZE_MULTIPLE = 32

@@ -14,7 +14,7 @@ from keras_w3.inference.kept_maps import MapSource, computed_anew
 from keras_w3.inference.tiles import GRID, Stitcher, Tile, Window, cut_tiles
 from keras_w3.models.outputs import PROBABILITIES
 from keras_w3.runtime.session import Signatures
-from keras_w3.settings import MIN_TILE, TILE, TILE_MARGIN, SegmentOptions
+from keras_w3.settings import HUGE_PLANE, MIN_TILE, TILE, TILE_MARGIN, SegmentOptions
 
 # A listener gets each finished tile's core window, with its probabilities [h, w, 3].
 type TileListener = Callable[[Window, np.ndarray], None]
@@ -69,7 +69,8 @@ class PlaneNetwork:
     @property
     def tiles(self) -> list[Tile]:
         margin = TILE_MARGIN / self.scale
-        side = self.options.tile or max(TILE / max(self.scale, 1), 2 * margin, MIN_TILE)
+        usual = TILE / 2 if self.shape[0] * self.shape[1] > HUGE_PLANE else TILE
+        side = self.options.tile or max(usual / max(self.scale, 1), 2 * margin, MIN_TILE)
         return cut_tiles(self.shape, side, margin)
 
     def maps(self, tile: Tile, pixels: ArrayLike) -> np.ndarray:
