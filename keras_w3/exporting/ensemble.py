@@ -55,7 +55,8 @@ def export_versions(
         samples = limit_pixels(np.random.default_rng(0), samples, validation_pixels(record.scale))
         validator = Validator(frozen, samples, record.scale, progress)
         record = tuned(record, validator, candidates, progress.stage(0.2, 0.7))
-    copy = None if trainable is None else records[0].read_eight_bit_copy(versions[0])
+    keeps_copy = trainable is not None and validator is None
+    copy = records[0].read_eight_bit_copy(versions[0]) if keeps_copy else None
     writing = progress.stage(0.7, 1)
     version = write_version(output, frozen, record, trainable, validator, writing, copy)
     progress.report(1)

@@ -1,6 +1,5 @@
 """Scoring a network on the validation data, through the SavedModel's own processing."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -22,6 +21,7 @@ from keras_w3.progress import UNWATCHED, Progress
 from keras_w3.samples.coverage import Coverage, clear_level, estimate_coverage
 from keras_w3.samples.sample import Sample
 from keras_w3.samples.split import limit_pixels
+from keras_w3.startup import usable_cores
 
 
 class Validator:
@@ -75,7 +75,7 @@ class Validator:
         decoder = _traced_rule(rule, tuple(thresholds))
         values = tf.constant(list(thresholds.values()), tf.float32)
         # Most steps of a rule use one core only.
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
+        with ThreadPoolExecutor(usable_cores()) as threads:
             return list(
                 threads.map(lambda maps: decoder(maps, values, self.scale).numpy(), self.maps)
             )

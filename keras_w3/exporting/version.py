@@ -34,7 +34,7 @@ def tuned(
     progress: Progress = UNWATCHED,
 ) -> ModelRecord:
     """Return `record` with every rule's best thresholds, and the scores that they give."""
-    smaller = validator.limited_to(Validation.max_pixels_for_other_rules)
+    smaller = validator.limited_to(Validation.max_pixels_for_other_rules / record.scale**2)
 
     def best_for(rule: str) -> dict[str, float]:
         # The other rules are seldom used, and would take most of the time.
@@ -62,7 +62,8 @@ def write_version(
 ) -> Path:
     """Add a version to the model `output`, and return its folder.
 
-    A single network with a `validator` is quantised anew. Any other keeps the 8-bit `copy` given.
+    With a `trainable` network and a `validator`, a new 8-bit copy is made and scored. Without
+    them, the version gets the given `copy`, if any.
     """
     if trainable is not None and validator is not None:
         scaled = [sample.rescaled(record.scale) for sample in validator.samples]

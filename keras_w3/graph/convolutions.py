@@ -9,7 +9,7 @@ type Network = Callable[[tf.Tensor], tf.Tensor]
 
 
 def function_name(part: str) -> str:
-    """Return the name for that one of the `NETWORK_PARTS`. It is part of the model format."""
+    """Return the function's name for a part of the network. Stored models rely on it."""
     return f"convolutions_for_{part}"
 
 

@@ -9,7 +9,8 @@ from keras import KerasTensor, ops
 KNEE = 1 / 40
 # The local mean is taken over blocks of this side.
 BLOCK = 8
-# No feature goes beyond this, so that 8 bits hold them all. The curve tells of brighter pixels.
+# The linear features are clipped here, so that 8 bits hold them in fine steps. The logarithmic ones
+# stay below it by themselves, and still tell brighter pixels apart.
 FEATURE_LIMIT = 2.0
 
 

@@ -2,12 +2,13 @@
 
 import os
 import threading
+import weakref
 
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from keras_w3.startup import without_native_messages
+from keras_w3.startup import usable_cores, without_native_messages
 
 
 class EightBitConvolutions:
@@ -29,7 +30,9 @@ class EightBitConvolutions:
             self._resize((1, 32, 32, self._interpreter.get_input_details()[0]["shape"][-1]))
 
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
-        logits = tf.numpy_function(self._run, [features], tf.float32, stateful=False)
+        # A traced graph lingers until garbage is collected, and must not keep LiteRT's memory.
+        owner = weakref.proxy(self)
+        logits = tf.numpy_function(lambda x: owner._run(x), [features], tf.float32, stateful=False)
         return tf.ensure_shape(logits, [None] * 4)
 
     def _run(self, features: np.ndarray) -> np.ndarray:
@@ -51,4 +54,4 @@ class EightBitConvolutions:
 def _threads() -> int:
     """Return as many as TensorFlow takes for one operation."""
     chosen = tf.config.threading.get_intra_op_parallelism_threads()
-    return chosen or int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or os.process_cpu_count() or 1
+    return chosen or int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or usable_cores()

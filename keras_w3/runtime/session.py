@@ -11,6 +11,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
+from tensorflow.python.eager import context
 
 from keras_w3.graph.convolutions import Network, function_name
 from keras_w3.runtime.vetting import called_functions, own_nodes
@@ -26,11 +27,9 @@ class Signatures:
         self._stored, self._lock = stored, threading.Lock()
         self._functions = {each.signature.name: each for each in stored.graph_def.library.function}
         self._prepared: dict[str, Callable[..., np.ndarray]] = {}
-        # TensorFlow calls back into Python only while the traced functions exist.
+        # TensorFlow can call back into Python only while these and their traced functions exist.
+        self._replacements = replacements
         self._traced = [self._replace(*each) for each in replacements.items()]
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._stored.signature_def
 
     def run(self, name: str, **inputs: ArrayLike) -> np.ndarray:
         """Return the signature's output. Neither that nor the inputs have a batch axis."""
@@ -56,7 +55,8 @@ class Signatures:
         nodes = own_nodes(self._stored, signature)
         part = tf.compat.v1.GraphDef(node=nodes, versions=self._stored.graph_def.versions)
         part.library.function.extend(called_functions(nodes, self._functions).values())
-        config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+        # This is a copy of the user's choice of devices and threads, which has no public accessor.
+        config = context.context().config
         # Each function is optimised when it is first called, so the session need not do it too.
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         if self._traced:
@@ -70,7 +70,10 @@ class Signatures:
                 tensor.name: np.asarray(inputs[key])[None]
                 for key, tensor in signature.inputs.items()
             }
-            return session.run(output.name, feeds)[0]
+            try:
+                return session.run(output.name, feeds)[0]
+            except tf.errors.ResourceExhaustedError as error:
+                raise MemoryError("out of memory") from error
 
         return run
 
