@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -106,8 +107,12 @@ def play(
                 correct_place(corrections, truth, stop.place.window, effort)
             drawn += allowed.drawings - effort.drawings
             clicked += allowed.clicks - effort.clicks
+            started = time.perf_counter()
             choices = replace(choices, model=train(folder, choices, seconds))
-            yield {"drawn": drawn, "clicks": clicked, "pq": score(choices.model, scoring)}
+            with list_images(folder)[0].open() as stack:
+                proposer.cells(stack, 0, choices)
+            done = {"drawn": drawn, "clicks": clicked, "wait": time.perf_counter() - started}
+            yield done | {"pq": score(choices.model, scoring)}
 
 
 def measure_set(data: Path, rounds: int, seconds: float, seeds: int, results: Path) -> Any:
@@ -163,8 +168,10 @@ def main(
         last = float(np.mean([user["rounds"][-1]["pq"] for user in found["users"]]))
         first, *_, clicked = (each["pq"] for each in found["only_clicks"]["rounds"])
         best = found["all_labels"]["pq"]
-        rows.append([name, first, clicked, last, best, f"{last / best:.0%}"])
+        wait = np.median([each["wait"] for user in found["users"] for each in user["rounds"][1:]])
+        rows.append([name, first, clicked, last, best, f"{last / best:.0%}", round(wait)])
     header = ["Set", "Untrained", "Clicks only", "Clicks and drawing", "All labels", "Share"]
+    header.append("Seconds from Train to outlines")
     print(table := markdown_table(header, rows))
     if docs:
         publish("loop", table)
