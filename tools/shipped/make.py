@@ -34,6 +34,8 @@ HELD_OUT_FIELDS = 8
 # Of each source, which bounds the time that tuning takes.
 TUNING_PIXELS = 2.5e6
 CALIBRATION_CROPS = 256
+# Several sources hold out only a few cells, so their mean PQ varies by about this much by chance.
+MEAN_PQ_ERROR = 0.002
 
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 work_argument = click.argument("work", type=click.Path(path_type=Path))
@@ -57,14 +59,21 @@ def held_out_samples(data: Path) -> dict[str, list[Sample]]:
     return held_out
 
 
-def tune_for_all(validators: Mapping[str, Validator], rule: str) -> dict[str, float]:
-    """Each source counts by the root of its share. Pooled, the sets of small cells would decide."""
+def tune_for_all(
+    validators: Mapping[str, Validator], rule: str, present: Mapping[str, float]
+) -> dict[str, float]:
+    """Move the `present` thresholds where that clearly raises the sources' mean PQ.
+
+    Each source counts by the root of its share. Pooled, the sets of small cells would decide.
+    """
     weights = {name: (REAL | DRAWN)[name] ** 0.5 for name in validators}
 
     def mean_pq(trial: dict[str, float]) -> float:
         return sum(weights[name] * validators[name].pq(rule, trial) for name in weights)
 
-    return tune(mean_pq, THRESHOLD_CANDIDATES[rule], passes=1)
+    values = THRESHOLD_CANDIDATES[rule]
+    candidates = {name: (start, values[name][1]) for name, start in present.items()}
+    return tune(mean_pq, candidates, 1, lambda *_: MEAN_PQ_ERROR * sum(weights.values()))
 
 
 @click.group(context_settings={"show_default": True})
@@ -95,12 +104,15 @@ def export(data: Path, work: Path) -> None:
     for name, raw in sorted(held_out_samples(data).items()):
         samples = [replace(each, image=normalise(each.image, colour=True)) for each in raw]
         validators[name] = Validator(frozen, limit_pixels(rng, samples, TUNING_PIXELS), 1.0)
-    thresholds = {rule: tune_for_all(validators, rule) for rule in THRESHOLD_CANDIDATES}
+    present = ModelRecord.read(find_version(SHIPPED))
+    thresholds = {
+        rule: tune_for_all(validators, rule, each) for rule, each in present.thresholds.items()
+    }
     samples = [sample for each in validators.values() for sample in each.samples]
     copy, default = eight_bit_copy(network, samples, CALIBRATION_CROPS), thresholds[DEFAULT_METHOD]
     costs = [eight_bit_cost(copy, network, each, default) for each in validators.values()]
     record = replace(
-        ModelRecord.read(find_version(SHIPPED)),
+        present,
         settings={},
         thresholds=thresholds,
         outputs=list(outputs_of(network.output_shape)),
