@@ -21,7 +21,8 @@ import keras_w3
 from keras_w3.exporting.ensemble import ensemble_candidates
 from keras_w3.exporting.tuning import tune
 from keras_w3.exporting.validator import Validator
-from keras_w3.graph.frozen import Network, combine, freeze
+from keras_w3.graph.convolutions import Network
+from keras_w3.graph.frozen import combine, freeze
 from keras_w3.graph.rules import decode
 from keras_w3.metrics.panoptic import Scores, pool, score
 from keras_w3.models.checkpoint import Checkpoint
